@@ -1,0 +1,1 @@
+"""Variables, the calendar, and the types that every other layer shares."""

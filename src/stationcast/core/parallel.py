@@ -1,0 +1,55 @@
+"""Independent pieces of work on all cores."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_JOBS: ContextVar[int | None] = ContextVar("jobs", default=None)
+
+
+@contextmanager
+def limit_jobs(jobs: int | None) -> Iterator[None]:
+    """Let `pmap` use at most this many cores inside the block. None keeps the limit as it is."""
+    token = _JOBS.set(jobs or _JOBS.get())
+    try:
+        yield
+    finally:
+        _JOBS.reset(token)
+
+
+def cores() -> int:
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _JOBS.get() or available or 1
+
+
+def pmap(work: Callable[[Item], Result], items: Sequence[Item], *, threads: bool = False) -> Iterator[Result]:
+    """`map` in order, on worker processes, or on threads for work that releases the GIL.
+
+    Inside a worker it runs serially, so nested calls do not oversubscribe the cores. The processes are
+    started afresh, because forking after JAX or deltalake has started can hang, and are then reused.
+    """
+    if min(cores(), len(items)) <= 1:
+        yield from map(work, items)
+    elif threads:
+        pool = ThreadPoolExecutor(cores())
+        try:
+            yield from pool.map(partial(_alone, work), items)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    else:
+        from joblib import Parallel, delayed
+
+        run = Parallel(cores(), backend="loky", return_as="generator", max_nbytes=None)
+        yield from run(delayed(_alone)(work, item) for item in items)
+
+
+def _alone(work: Callable[[Item], Result], item: Item) -> Result:
+    with limit_jobs(1):
+        return work(item)

@@ -1,0 +1,1 @@
+"""Where a run happens: local cores, Spark, or a stream."""

@@ -1,0 +1,1 @@
+"""Forecasting models. Each sees a `History` and nothing else."""

@@ -1,0 +1,1 @@
+"""Runs models on one group of stations. Every engine calls these functions."""

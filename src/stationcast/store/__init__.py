@@ -1,0 +1,1 @@
+"""Saved models, and readings and forecasts in Delta tables."""

@@ -1,0 +1,1 @@
+"""Scores of hindcasts, with intervals and tests."""
