@@ -7,7 +7,11 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Variable:
-    """`bounds` hold for every forecast. A reading outside `plausible` (for one day) cannot be real."""
+    """`bounds` hold for every forecast. A reading outside `plausible` (for one day) cannot be real.
+
+    `aliases` are headings without case, accents or spaces. Words such as mean, maximum and daily may stand
+    around one, so 'temperatura' also covers 'Temperatura máxima diaria'.
+    """
 
     name: str
     title: str
@@ -20,6 +24,10 @@ class Variable:
     standard_name: str = ""
 
 
+def _names(*lines: str) -> tuple[str, ...]:
+    return tuple(" ".join(lines).split())
+
+
 def _temperature(name: str, title: str, aggregation: Literal["mean", "min", "max"], aliases: str) -> Variable:
     return Variable(
         name,
@@ -28,7 +36,7 @@ def _temperature(name: str, title: str, aggregation: Literal["mean", "min", "max
         aggregation,
         plausible=(-90, 60),
         words=("colder", "warmer"),
-        aliases=tuple(aliases.split(",")),
+        aliases=_names(aliases),
         standard_name="air_temperature",
     )
 
@@ -36,11 +44,20 @@ def _temperature(name: str, title: str, aggregation: Literal["mean", "min", "max
 VARIABLES = {
     variable.name: variable
     for variable in (
-        _temperature("tmean", "Mean temperature", "mean", "tavg,meantemp,temperature,temp,tas"),
-        _temperature("tmin", "Minimum temperature", "mean", "mintemp,tasmin"),
-        _temperature("tmax", "Maximum temperature", "mean", "maxtemp,tasmax"),
-        _temperature("tmin_extreme", "Lowest temperature", "min", "emnt"),
-        _temperature("tmax_extreme", "Highest temperature", "max", "emxt"),
+        _temperature(
+            "tmean",
+            "Mean temperature",
+            "mean",
+            "temperature temp t tavg tave tas t2m tg tm tmed tmoy temperatur temperatura lufttemperatur 气温 温度",
+        ),
+        _temperature(
+            "tmin", "Minimum temperature", "mean", "tasmin tn min minimum low lo minima tiefstwert 最低"
+        ),
+        _temperature(
+            "tmax", "Maximum temperature", "mean", "tasmax tx max maximum high hi maxima hochstwert 最高"
+        ),
+        _temperature("tmin_extreme", "Lowest temperature", "min", "emnt tnn"),
+        _temperature("tmax_extreme", "Highest temperature", "max", "emxt txx"),
         Variable(
             "precip",
             "Precipitation",
@@ -49,7 +66,11 @@ VARIABLES = {
             bounds=(0, inf),
             plausible=(0, 2000),
             words=("drier", "wetter"),
-            aliases=("precipitation", "prcp", "rain", "rainfall", "pr"),
+            aliases=_names(
+                "precipitation precipitations prcp prec ppt pcp pr rr rf rain rainfall niederschlag niederschlags",
+                "regen pluie pluies pluviometrie precipitacion precipitaciones lluvia precipitacao chuva",
+                "降水 降水量 降雨 降雨量 雨量",
+            ),
             standard_name="lwe_thickness_of_precipitation_amount",
         ),
         Variable(
@@ -59,7 +80,10 @@ VARIABLES = {
             bounds=(0, 100),
             plausible=(0, 100),
             words=("less humid", "more humid"),
-            aliases=("humidity", "hurs"),
+            aliases=_names(
+                "humidity hum hurs rhum relhum hr ur feuchte feuchtigkeit luftfeuchte luftfeuchtigkeit humidite",
+                "humedad umidade humidade 湿度",
+            ),
             standard_name="relative_humidity",
         ),
         Variable(
@@ -70,7 +94,9 @@ VARIABLES = {
             bounds=(0, 24),
             plausible=(0, 24),
             words=("duller", "sunnier"),
-            aliases=("sun", "tsun"),
+            aliases=_names(
+                "sun tsun ssd sund insolation sonne sonnenschein ensoleillement insolacion sol insolacao 日照"
+            ),
             standard_name="duration_of_sunshine",
         ),
         Variable(
@@ -80,7 +106,7 @@ VARIABLES = {
             bounds=(0, inf),
             plausible=(0, 115),
             words=("calmer", "windier"),
-            aliases=("wind_speed", "wspd"),
+            aliases=_names("wspd ws wv awnd sfcwind vent viento vento 风速"),
             standard_name="wind_speed",
         ),
         Variable(
@@ -89,7 +115,7 @@ VARIABLES = {
             "hPa",
             bounds=(0, inf),
             plausible=(300, 1090),
-            aliases=("meanpressure", "pres"),
+            aliases=_names("pres press slp mslp psl druck luftdruck pression presion pressao 气压"),
             standard_name="air_pressure",
         ),
     )

@@ -1,0 +1,92 @@
+"""What every result can do: turn into other frames, show itself and write itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from stationcast.core.errors import InputError, require
+from stationcast.core.files import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+SUFFIXES = (".csv", ".parquet", ".nc")
+
+# A quote mark in front keeps text from running as a formula. Text that already has such marks gets one
+# more, so that reading takes exactly one off.
+_FORMULA = r"^('*[=+\-@\t\r])"
+
+
+def check_output(path: str | Path) -> None:
+    """Stop now, before long work, if a table could not be written to `path`."""
+    path = Path(path)
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot write {path}: end its name with {', '.join(SUFFIXES[:-1])} or .nc.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if path.suffix.lower() == ".nc":
+        require("netcdf", "Writing NetCDF")
+
+
+def write_table(table: pl.DataFrame, path: str | Path) -> None:
+    """Write CSV, Parquet or CF NetCDF, by the suffix. The file is whole or absent."""
+    check_output(path)
+    with atomic(path) as scratch:
+        match scratch.suffix.lower():
+            case ".parquet":
+                table.write_parquet(scratch)
+            case ".nc":
+                from stationcast.readers.cf import save
+
+                save(TableResult(table).to_xarray(), scratch)
+            case _:
+                _inert(table).write_csv(scratch)
+
+
+def _inert(table: pl.DataFrame) -> pl.DataFrame:
+    texts = [
+        column.cast(pl.String)
+        for column in table
+        if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+    ]
+    risky = [text for text in texts if text.unique().str.contains(_FORMULA).any()]
+    names = pl.Series(table.columns, dtype=pl.String).str.replace(_FORMULA, "'$1")
+    safe = table.with_columns(text.str.replace(_FORMULA, "'$1") for text in risky)
+    return safe.rename(dict(zip(table.columns, names, strict=True)))
+
+
+class Tabular:
+    """A result whose content is the long `table`."""
+
+    table: pl.DataFrame
+
+    def to_polars(self) -> pl.DataFrame:
+        return self.table
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Dates become datetime64. Needs pandas, but not pyarrow."""
+        import pandas as pd
+
+        return pd.DataFrame({column.name: column.to_numpy(writable=True) for column in self.table})
+
+    def to_xarray(self) -> "xr.Dataset":
+        """A CF dataset: one array for each variable, or for each column of a forecast or score table."""
+        require("netcdf", "to_xarray")
+        from stationcast.readers.cf import dataset
+
+        return dataset(self.table)
+
+    def write(self, path: str | Path) -> None:
+        """Write CSV, Parquet or CF NetCDF, by the suffix. The file is whole or absent."""
+        write_table(self.table, path)
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
+
+@dataclass(frozen=True, eq=False)
+class TableResult(Tabular):
+    table: pl.DataFrame
