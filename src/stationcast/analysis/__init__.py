@@ -1,0 +1,1 @@
+"""Describing a record: normals, trends, breaks, cycles and memory. Nothing here forecasts."""
