@@ -68,7 +68,7 @@ def load(path: str | Path) -> list[Fitted]:
                 raise ValueError(f"its format is {manifest['format']!r}")
             if manifest["version"] != VERSION:
                 raise InputError(
-                    f"{path} has model format {manifest['version']}, and this release reads format {VERSION}. "
+                    f"{path} has model format {manifest['version']}, and this release reads {VERSION}. "
                     "Upgrade stationcast, or fit the model again."
                 )
             if not manifest["fits"]:
