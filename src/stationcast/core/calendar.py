@@ -49,6 +49,15 @@ def days_in(periods: ArrayLike, freq: Freq) -> np.ndarray:
     return (dates(periods + 1, freq) - dates(periods, freq)).astype(np.int64)
 
 
+def months(periods: ArrayLike, freq: Freq) -> np.ndarray:
+    """The month of the year, from 0 for January."""
+    return dates(periods, freq).astype("datetime64[M]").astype(np.int64) % 12
+
+
+def calendar_years(periods: ArrayLike, freq: Freq) -> np.ndarray:
+    return dates(periods, freq).astype("datetime64[Y]").astype(np.int64) + 1970
+
+
 def years(periods: ArrayLike, freq: Freq) -> np.ndarray:
     """The middle of each period as a decimal year."""
     return 1970 + (np.asarray(periods) + 0.5) / PER_YEAR[freq]

@@ -2,9 +2,10 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 
 @contextmanager
@@ -20,3 +21,21 @@ def atomic(path: str | Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: str | Path, replaces: Iterable[str] = ()) -> Iterator[Path]:
+    """A scratch folder whose files move into `path` once the block has ended well.
+
+    Other files there are kept, except those named in `replaces`, which an earlier run may have left.
+    """
+    path = Path(path).resolve()
+    with TemporaryDirectory(
+        prefix=".partial-", dir=next(p for p in (path, *path.parents) if p.exists())
+    ) as scratch:
+        yield Path(scratch)
+        path.mkdir(parents=True, exist_ok=True)
+        for name in replaces:
+            (path / name).unlink(missing_ok=True)
+        for written in Path(scratch).iterdir():
+            written.replace(path / written.name)

@@ -59,7 +59,9 @@ class Predictors:
             table.partition_by("name", "station", "variable", as_dict=True).items(),
             key=lambda item: -item[0].count(None),  # a series' own forecast overrides a general one
         ):
-            rows = [i for i, key in enumerate(keys) if station in (None, key[0]) and variable in (None, key[1])]
+            rows = [
+                i for i, key in enumerate(keys) if station in (None, key[0]) and variable in (None, key[1])
+            ]
             for lead in range(1, horizon + 1):
                 usable = (
                     part.with_columns(origin=pl.col("time") - lead)

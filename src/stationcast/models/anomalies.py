@@ -34,7 +34,9 @@ class Anomalies:
     def expected(self, params: Params, past: History, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The centre and the spread of each series in these periods, each [series, period]."""
         months = calendar.dates(periods, past.freq).astype("datetime64[M]").astype(int) % 12
-        return params["mean"] @ self._design(past, periods, int(params["origin"])).T, params["spread"][:, months]
+        return params["mean"] @ self._design(past, periods, int(params["origin"])).T, params["spread"][
+            :, months
+        ]
 
     def standardise(self, params: Params, past: History) -> np.ndarray:
         """Anomalies [series, time] with a spread of about 1. Gaps stay NaN."""

@@ -1,0 +1,87 @@
+"""`forecast`: from observations to a verified outlook."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from stationcast.api.outcomes import Outlook
+from stationcast.api.reading import read
+from stationcast.api.tasks import ModelLike, check_engine, choose_models, make_task, rows_for
+from stationcast.core import calendar
+from stationcast.core.calendar import Freq
+from stationcast.core.errors import InputError
+from stationcast.core.parallel import limit_jobs
+from stationcast.engines import local
+from stationcast.run.findings import Findings
+from stationcast.run.task import Progress
+
+
+def forecast(
+    source: Any,
+    *,
+    horizon: int | None = None,
+    model: ModelLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    load: str | Path | None = None,
+    verify: bool = True,
+    product: str = "periods",
+    normals: str | tuple[int, int] | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    predictors: Any = None,
+    predictor_delay: int | None = None,
+    freq: Freq | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    engine: str = "local",
+    master: str | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Outlook:
+    """Forecast every series from the period after the input's last.
+
+    source: paths, a store, a pandas, Polars or xarray object, or what `read` gave.
+    horizon: periods ahead: by default 6 months or 14 days.
+    model: a catalogue name (by default 'auto'), 'package.module:name', or a model. `settings` changes it.
+    load: a file from `fit`. Its series continue without refitting; others are fine-tuned.
+    verify: score the method on past-only hindcasts, and put its skill beside each forecast.
+    product: 'periods', 'seasons', 'years', 'spi3' or 'spi6'.
+    normals: years such as '1991-2020'. By default, the latest complete WMO period.
+    thresholds: by variable, a value whose chance of being passed is wanted.
+    predictors: climate indices, other series or a dynamical model's forecasts, as files or frames.
+    freq: 'monthly' (the default) or 'daily'. Other keywords go to `read`.
+    """
+    check_engine(engine, master)
+    models, saved_freq = choose_models([] if model is None else [model], settings, seed, load)
+    if len(models) > 1:
+        raise InputError(f"{load} holds the model {models[0].name}, not {models[1].name}. Leave out --model.")
+    freq = freq or saved_freq or "monthly"
+    task = make_task(models, freq, horizon, product, normals, thresholds, predictors, predictor_delay)
+    observations = read(source, freq=freq, **reading)
+    panel = rows_for(task, observations.panel)
+    saved: Any = models[0].model
+    if load and saved.trained_through > panel.end and saved.known.intersection(panel.keys):
+        raise InputError(
+            f"{load} was trained through {calendar.label(saved.trained_through, freq)}, but the input ends in "
+            f"{calendar.label(panel.end, freq)}. Give the whole record, up to the newest observations."
+        )
+    with limit_jobs(jobs):
+        outcome = local.forecast(panel, task, verify, progress)
+    if outcome.table["status"].str.starts_with("too short").all():
+        station, variable, status = outcome.table.select("station", "variable", pl.col("status")).row(0)
+        raise InputError(
+            f"No series can be forecast. {station} {variable} is {status}. Give a longer record."
+        )
+    options = {"verify": verify, "load": load and Path(load).name, "predictor_delay": predictor_delay}
+    findings = Findings(
+        task,
+        outcome,
+        freq,
+        panel,
+        observations.notes,
+        observations.positions,
+        lambda: observations.inputs,
+        options,
+    )
+    return Outlook(outcome.table, findings)

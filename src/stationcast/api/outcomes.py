@@ -1,0 +1,109 @@
+"""What `forecast` and `backtest` give back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from stationcast.api.result import TableResult, write_table
+from stationcast.core.files import atomic, atomic_folder
+from stationcast.core.forecast import OK
+from stationcast.run.findings import Findings
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Verified(TableResult):
+    findings: Findings
+
+    @property
+    def notes(self) -> list[str]:
+        """What was read and left out, then one line for each kind of status other than 'ok'."""
+        kind = pl.col("status").str.split(":").list.first()
+        remarks = (
+            self.table.filter(pl.col("status") != OK)
+            .group_by("model", kind.alias("kind"), maintain_order=True)
+            .agg(
+                pl.struct("station", "variable").n_unique().alias("count"),
+                pl.col("station", "variable", "status").first(),
+            )
+        )
+        return [
+            *self.findings.notes,
+            *(
+                f"{model}, {station} {variable}{f' and {count - 1} more like it' * (count > 1)}: {status}"
+                for model, _, count, station, variable, status in remarks.rows()
+            ),
+        ]
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """Hindcast scores by station, variable, model, lead and season. 'all' stands for them together."""
+        scores = self.findings.outcome.scores
+        if scores is None:
+            return pl.DataFrame()
+        several = scores.stations["station"].n_unique() > 1
+        return pl.concat([scores.pooled(), scores.stations]) if several else scores.stations
+
+    @property
+    def details(self) -> pl.DataFrame:
+        """What the models report of their last fit, such as ARIMA's orders, coefficients and residual tests."""
+        return self.findings.outcome.details
+
+    def html(self) -> str:
+        raise NotImplementedError
+
+    def report(self, path: str | Path) -> None:
+        """Write the report: one HTML file that works offline."""
+        page = self.html()
+        with atomic(path) as scratch:
+            scratch.write_text(page, encoding="utf-8")
+
+
+class Outlook(_Verified):
+    """One row for each station, variable and lead, with the skill shown there in past-only hindcasts."""
+
+    def plot(self, station: str | None = None, variable: str | None = None) -> Any:
+        """The fan chart over recent history and the normal, as an Altair chart."""
+        from stationcast.report import charts
+
+        return charts.outlook(self.findings, station, variable)
+
+    def html(self) -> str:
+        """The report's text."""
+        from stationcast.report import reports
+
+        return reports.outlook(self.findings)
+
+
+class Backtest(_Verified):
+    """Hindcasts with their observations, and the scores of every model on the same cases."""
+
+    @cached_property
+    def comparisons(self) -> pl.DataFrame:
+        """Paired tests between the models, by variable and lead."""
+        scores = self.findings.outcome.scores
+        return pl.DataFrame() if scores is None else scores.comparisons()
+
+    def plot(self) -> Any:
+        """Skill by lead with its intervals, as an Altair chart."""
+        from stationcast.report import charts
+
+        return charts.skill(self.findings)
+
+    def html(self) -> str:
+        """The report's text."""
+        from stationcast.report import reports
+
+        return reports.backtest(self.findings)
+
+    def save(self, folder: str | Path) -> None:
+        """Write hindcasts.parquet, scores.csv and report.html, and comparisons.csv and details.csv if any."""
+        tables = {"scores.csv": self.scores, "comparisons.csv": self.comparisons, "details.csv": self.details}
+        with atomic_folder(folder, replaces=tables) as scratch:
+            self.write(scratch / "hindcasts.parquet")
+            for name, table in tables.items():
+                if table.width:
+                    write_table(table, scratch / name)
+            self.report(scratch / "report.html")

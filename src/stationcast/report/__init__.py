@@ -1,0 +1,1 @@
+"""Charts, pages and the words that go with them."""
