@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stationcast.analysis.correlation import autocorrelation, detrended, varies
-from stationcast.analysis.normals import mean_of
 from stationcast.analysis.trends import FEWEST_YEARS
+from stationcast.core.climatology import mean_of
 from stationcast.core.forecast import sample_quantiles
 
 _SHORTEST_SIDE = 3
@@ -34,7 +34,8 @@ def largest_break(anomalies: np.ndarray) -> Break:
     residuals' autocorrelation; p is its rank among those of simulated red noise. The month is then found in the
     monthly values, within a year of that turn of the year.
     """
-    means = mean_of(np.append(anomalies, np.full(-len(anomalies) % 12, np.nan)).reshape(-1, 12), 1, fewest=9)
+    by_year = np.append(anomalies, np.full(-len(anomalies) % 12, np.nan)).reshape(-1, 12)
+    means = np.where(np.isnan(by_year).sum(axis=1) <= 3, mean_of(by_year), np.nan)
     years = np.flatnonzero(~np.isnan(means))
     if len(years) < FEWEST_YEARS or not varies(detrended(means)):
         return Break()
@@ -78,7 +79,7 @@ def against_neighbours(anomalies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             best = best[agreement[best] >= _LEAST_CORRELATION]
             if len(best) in _NEIGHBOURS:
                 # Each has its own reference years, so each is first levelled with the station.
-                others = anomalies[best] - mean_of(anomalies[best] - anomalies[row], 1)[:, None]
+                others = anomalies[best] - mean_of(anomalies[best] - anomalies[row])[:, None]
                 result[row] -= sample_quantiles(others.T, [0.5])[:, 0]
                 counts[row] = len(best)
     return result, counts

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stationcast.analysis.normals import mean_of
+from stationcast.core.climatology import mean_of
 
 _FEWEST_PAIRS = 8
 
@@ -12,7 +12,7 @@ def autocorrelation(values: np.ndarray, lags: int) -> np.ndarray:
 
     Each lag's mean product is tapered by (n - lag) / n, which gives the usual estimate where there is no gap.
     """
-    centred = values - mean_of(values, -1)[..., None]
+    centred = values - mean_of(values)[..., None]
     seen, centred = (~np.isnan(centred)).astype(float), np.nan_to_num(centred)
     span = seen.shape[-1] - seen.argmax(axis=-1) - seen[..., ::-1].argmax(axis=-1)
     found = np.full((*values.shape[:-1], lags + 1), np.nan)
@@ -29,7 +29,7 @@ def lag_correlations(values: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndar
 
     Both are [series, leading series, lag], at lags 0 to `lags`.
     """
-    centred = np.where(varies(values)[:, None], values - mean_of(values, 1)[:, None], np.nan)
+    centred = np.where(varies(values)[:, None], values - mean_of(values)[:, None], np.nan)
     seen, centred = (~np.isnan(centred)).astype(float), np.nan_to_num(centred)
     powers = np.concatenate([seen, centred, centred**2])
     count, length = values.shape

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from stationcast.core import calendar
+from stationcast.core.climatology import mean_of
 from stationcast.core.panel import Panel
 from stationcast.core.variables import describe
-
-_STANDARD = (1991, 2020)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,36 +26,14 @@ def by_year(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     return 1970 + years, panel.at(12 * years[:, None] + np.arange(12))
 
 
-def mean_of(values: np.ndarray, axis: int, fewest: int = 1) -> np.ndarray:
-    """The mean without the gaps, or NaN where there are under `fewest` values."""
-    counts = np.count_nonzero(~np.isnan(values), axis=axis)
-    return np.nansum(values, axis=axis) / np.where(counts >= fewest, counts, np.nan)
-
-
-def normals(panel: Panel, reference: tuple[int, int] | None = None) -> Normals:
-    """Each calendar month's mean over the `reference` years of a monthly panel.
-
-    By default each series takes the first period that it covers: the WMO's 1991-2020 (24 values of every
-    month), its own last 30 years (15 values), or its whole record.
-    """
+def normals(panel: Panel, reference: np.ndarray) -> Normals:
+    """Each calendar month's mean in a monthly panel, from the first to the last `reference` year [series, 2]."""
     years, values = by_year(panel)
-    seen = ~np.isnan(values)
-    first = years[seen.any(axis=2).argmax(axis=1)]
-    last = years[::-1][seen.any(axis=2)[:, ::-1].argmax(axis=1)]
-
-    def within(periods: np.ndarray) -> np.ndarray:
-        return ((years >= periods[:, :1]) & (years <= periods[:, 1:]))[..., None]
-
-    chosen = np.tile(reference, (len(panel), 1)) if reference else np.column_stack([first, last])
-    if not reference:
-        recent = np.column_stack([np.maximum(last - 29, first), last])
-        for candidate, fewest in ((recent, 15), (np.tile(_STANDARD, (len(panel), 1)), 24)):
-            covered = (seen & within(candidate)).sum(axis=1).min(axis=1) >= fewest
-            chosen[covered] = candidate[covered]
-    values = np.where(within(chosen), values, np.nan)
-    mean, counts = mean_of(values, 1), (seen & within(chosen)).sum(axis=1)
-    variance = mean_of((values - mean[:, None]) ** 2, 1, fewest=2) * counts / np.maximum(counts - 1, 1)
-    return Normals(mean, np.sqrt(variance), counts, chosen)
+    within = (years >= reference[:, :1]) & (years <= reference[:, 1:])
+    values = np.where(within[:, None], values.swapaxes(1, 2), np.nan)
+    mean, counts = mean_of(values), np.count_nonzero(~np.isnan(values), axis=2)
+    variance = np.nansum((values - mean[..., None]) ** 2, axis=2) / np.where(counts > 1, counts - 1, np.nan)
+    return Normals(mean, np.sqrt(variance), counts, reference)
 
 
 def expected(panel: Panel, found: Normals) -> np.ndarray:
@@ -66,7 +43,7 @@ def expected(panel: Panel, found: Normals) -> np.ndarray:
     """
     if panel.freq == "monthly":
         return found.mean[:, panel.periods % 12]
-    years = calendar.years(panel.periods, "daily").astype(int)
+    years = calendar.calendar_years(panel.periods, "daily")
     design = np.column_stack([np.ones(len(years)), calendar.harmonics(panel.periods, "daily", 4)])
     result = np.full(panel.values.shape, np.nan)
     for row, (first, last) in enumerate(found.reference):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stationcast.analysis.correlation import varies
-from stationcast.analysis.normals import mean_of
+from stationcast.core.climatology import mean_of
 
 
 class Stl(NamedTuple):
@@ -41,7 +41,7 @@ def stl(values: np.ndarray, period: int, seasonal: int = 13) -> Stl:
     seen = np.flatnonzero(~np.isnan(values))
     if len(seen) < 2 * period:
         return Stl(*parts)
-    means = mean_of(np.append(values, np.full(-len(values) % period, nan)).reshape(-1, period), 0)
+    means = mean_of(np.append(values, np.full(-len(values) % period, nan)).reshape(-1, period).T)
     known = np.flatnonzero(~np.isnan(means))
     steps = np.arange(len(values))
     cycle = np.interp(steps, known, means[known], period=period)

@@ -10,6 +10,7 @@ import polars as pl
 from stationcast.analysis import breaks, correlation, normals, stationarity, trends, wavelet
 from stationcast.core import calendar
 from stationcast.core.calendar import PER_YEAR
+from stationcast.core.climatology import mean_of
 from stationcast.core.panel import SERIES, Panel, key_table
 from stationcast.core.parallel import pmap
 from stationcast.core.variables import describe
@@ -52,7 +53,7 @@ def trends_table(monthly: Panel) -> pl.DataFrame:
 def breaks_table(monthly: Panel) -> pl.DataFrame:
     """Each series' likeliest step, tested against its `neighbours` where it has any."""
     years, values = normals.by_year(monthly)
-    anomalies = (values - normals.mean_of(values, 1)[:, None]).reshape(len(monthly), -1)
+    anomalies = (values - mean_of(values.swapaxes(1, 2))[:, None]).reshape(len(monthly), -1)
     neighbours = np.zeros(len(monthly), int)
     variables = np.array(monthly.variables)
     for variable in set(monthly.variables):
@@ -145,7 +146,7 @@ def lag_correlations_table(panel: Panel, anomalies: np.ndarray, lags: int = 12) 
 
 def missing_table(panel: Panel) -> pl.DataFrame:
     """The periods that each year has within the input's span, and how many of them each series lacks."""
-    years = calendar.dates(panel.periods, panel.freq).astype("datetime64[Y]").astype(int) + 1970
+    years = calendar.calendar_years(panel.periods, panel.freq)
     years, starts, periods = np.unique(years, return_index=True, return_counts=True)
     missing = np.add.reduceat(np.isnan(panel.values), starts, axis=1, dtype=int)
     return _long(panel, year=years, periods=periods, missing=missing)

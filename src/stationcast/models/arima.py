@@ -46,9 +46,7 @@ class Arima(Statistical):
 
     def _estimate(self, series: Series, earlier: Record | None) -> Record:
         record = earlier or self._orders(series)
-        record = {key: record[key] for key in ("order", "seasonal_order", "constant")} | {
-            "_zero": series.start
-        }
+        record = {key: record[key] for key in ("_order", "_seasonal", "constant")} | {"_zero": series.start}
         model = _state_space(record, series, 0)
         if model.k_params:
             # An earlier estimate on the edge of invertibility cannot be mapped back to start from.
@@ -62,22 +60,20 @@ class Arima(Statistical):
             found = model.filter([], cov_type="none")
         if not np.isfinite(found.llf):
             raise ValueError("the likelihood is not finite")
-        differences = record["order"][1] + record["seasonal_order"][1]
         names = list(model.param_names)
         if record["constant"]:
-            names[0] = "drift_per_year" if differences else "mean"
-        seasonal = "({},{},{})[12]".format(*record["seasonal_order"]) if any(record["seasonal_order"]) else ""
+            names[0] = "drift_per_year" if record["_order"][1] + record["_seasonal"][1] else "mean"
+        seasonal = "({},{},{})[12]".format(*record["_seasonal"]) if any(record["_seasonal"]) else ""
         return {
-            "model": "ARIMA({},{},{})".format(*record["order"]) + seasonal,
+            "order": "ARIMA({},{},{})".format(*record["_order"]) + seasonal,
             **record,
-            "coefficients": dict(zip(names, found.params.tolist(), strict=True)),
-            "standard_errors": dict(zip(names, found.bse.tolist() if names else [], strict=True)),
+            **dict(zip(names, found.params.tolist(), strict=True)),
+            **{f"{name}_se": float(found.bse[index]) for index, name in enumerate(names)},
             "sigma2": float(found.scale),
             "log_likelihood": float(found.llf),
             "aic": float(found.aic),
             "aicc": float(found.aicc),
             "bic": float(found.bic),
-            "observations": int(np.count_nonzero(~np.isnan(series.values))),
             "_params": found.params.tolist(),
             "_terms": len(names) - record["constant"],
         }
@@ -88,7 +84,7 @@ class Arima(Statistical):
             order, seasonal = self.order or _NONE, seasonal or _NONE
             needs_mean = not (series.adjusted or order[1] or seasonal[1])
             constant = needs_mean if self.constant is None else bool(self.constant)
-            return {"order": order, "seasonal_order": seasonal, "constant": constant}
+            return {"_order": order, "_seasonal": seasonal, "constant": constant}
 
         from statsforecast.arima import auto_arima_f
 
@@ -116,8 +112,8 @@ class Arima(Statistical):
         )
         p, q, seasonal_p, seasonal_q, _, d, seasonal_d = found["arma"]
         return {
-            "order": (p, d, q),
-            "seasonal_order": (seasonal_p, seasonal_d, seasonal_q),
+            "_order": (p, d, q),
+            "_seasonal": (seasonal_p, seasonal_d, seasonal_q),
             "constant": bool(self.constant or {"intercept", "drift"} & set(found["coef"])),
         }
 
@@ -139,7 +135,7 @@ class Sarima(Arima):
     """`Arima` with terms at lags of 12 months: a fixed `seasonal_order` (P, D, Q), or searched ones.
 
     If only one of the two orders is given, the other is zeros. A `seasonal_order` describes the yearly cycle
-    itself, so it turns `harmonics` off by default. Daily data always has harmonics in place of seasonal terms.
+    itself, so it turns `harmonics` off by default. Daily data has harmonics in place of seasonal terms.
     """
 
     seasonal_order: tuple[int, int, int] | None = None
@@ -188,7 +184,7 @@ def _state_space(record: Record, series: Series, steps: int) -> Any:
 
     values = np.append(series.values, np.full(steps, np.nan))
     years = (series.start - record["_zero"] + np.arange(len(values))) / PER_YEAR[series.freq]
-    order, seasonal = record["order"], record["seasonal_order"]
+    order, seasonal = record["_order"], record["_seasonal"]
     return SARIMAX(
         values,
         exog=years ** (order[1] + seasonal[1]) if record["constant"] else None,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Chronos:
 
     checkpoint: str = "amazon/chronos-2"
     context: int | None = None
+
+    pools: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.context is not None and not (type(self.context) is int and 16 <= self.context <= 8192):

@@ -11,12 +11,12 @@ from stationcast.models.filling import filled
 from stationcast.models.statistical import Filtered, Record, Series, Statistical
 
 # statsforecast's letter for each trend, and whether it is damped.
-_TRENDS = {None: ("Z", None), "none": ("N", False), "linear": ("A", False), "damped": ("A", True)}
+_TRENDS = {None: ("Z", None), "flat": ("N", False), "linear": ("A", False), "damped": ("A", True)}
 
 
 @dataclass(frozen=True)
 class Ets(Statistical):
-    """ETS(A, trend, season), where `trend` is 'none', 'linear', 'damped' or chosen by the criterion.
+    """ETS(A, trend, season), where `trend` is 'flat', 'linear', 'damped' or chosen by the criterion.
 
     Months get seasonal states and days get harmonics. The multiplicative forms are left out, because they
     fail on a dry month or a frost; the spread follows the season instead. Gaps are filled for the filter,
@@ -30,7 +30,7 @@ class Ets(Statistical):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.trend not in list(_TRENDS):
-            raise InputError(f"trend is {self.trend!r}. Give none, linear or damped.")
+            raise InputError(f"trend is {self.trend!r}. Give flat, linear or damped.")
 
     def _harmonics_by_default(self, freq: Freq) -> bool:
         return freq == "daily"
@@ -46,11 +46,10 @@ class Ets(Statistical):
         present = {"alpha": True, "beta": trend != "N", "gamma": seasonal != "N", "phi": damping == "D"}
         coefficients = {name: float(found["par"][i]) for i, name in enumerate(present) if present[name]}
         return {
-            "model": found["method"],
-            "trend": "none" if trend == "N" else "damped" if damping == "D" else "linear",
-            "coefficients": coefficients,
+            "order": found["method"],
+            "trend": "flat" if trend == "N" else "damped" if damping == "D" else "linear",
+            **coefficients,
             **{name: float(found[name]) for name in ("sigma2", "aic", "aicc", "bic")},
-            "observations": int(np.count_nonzero(~np.isnan(series.values))),
             "_components": found["components"],
             "_params": found["par"].tolist(),
             "_start": series.start,
@@ -77,9 +76,9 @@ class Ets(Statistical):
             steps, {"states": states, "components": record["_components"], "par": params, "m": season}
         )
 
-        found, lags = record["coefficients"], np.arange(1, steps)
-        slope = found.get("beta", 0) * np.cumsum(found.get("phi", 1.0) ** lags)
-        response = np.append(1, found["alpha"] + slope + found.get("gamma", 0) * (lags % season == 0))
+        lags = np.arange(1, steps)
+        slope = record.get("beta", 0) * np.cumsum(record.get("phi", 1.0) ** lags)
+        response = np.append(1, record["alpha"] + slope + record.get("gamma", 0) * (lags % season == 0))
         return Filtered(np.where(np.isnan(series.values), np.nan, residuals), path, response)
 
 

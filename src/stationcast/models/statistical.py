@@ -1,4 +1,4 @@
-"""What ARIMA and ETS share: the yearly cycle, gaps, predictors and distributions around a library's filter."""
+"""What ARIMA and ETS share: the yearly cycle, gaps, predictors and distributions around their filters."""
 
 import json
 import warnings
@@ -22,7 +22,7 @@ from stationcast.models.anomalies import Anomalies
 from stationcast.models.filling import observed_span
 
 Record: TypeAlias = dict[str, Any]
-"""One series' orders, coefficients and tests, as JSON values."""
+"""One series' orders, coefficients and tests, as JSON values. Keys with a leading _ are not shown."""
 
 _FEWEST_VALUES = 24
 # A wet month in a desert is thousands of that month's spreads, and would swamp the filter.
@@ -50,7 +50,7 @@ class Series(NamedTuple):
 
     def months(self, steps: np.ndarray) -> np.ndarray:
         """The calendar month, from 0, this many steps after the first value."""
-        return calendar.dates(self.start + steps, self.freq).astype("datetime64[M]").astype(int) % 12
+        return calendar.months(self.start + steps, self.freq)
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class Statistical(ABC):
     leads: int | None = None
 
     name: ClassVar[str]
+    pools: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.harmonics not in (None, True, False):
@@ -78,7 +79,7 @@ class Statistical(ABC):
 
     @abstractmethod
     def _estimate(self, series: Series, earlier: Record | None) -> Record:
-        """Choose the orders, unless an `earlier` fit has, and fit. 'terms' counts the dynamic coefficients."""
+        """Choose the orders, unless an `earlier` fit has, and fit. '_terms' counts the lags' coefficients."""
 
     @abstractmethod
     def _filter(self, record: Record, series: Series, steps: int) -> Filtered: ...
@@ -152,8 +153,7 @@ class Statistical(ABC):
             "ratio": np.ones(leads),
         }
         if np.count_nonzero(~np.isnan(series.values)) < _FEWEST_VALUES:
-            needed = "two years of" if adjusted else _FEWEST_VALUES
-            return {"failure": f"needs {needed} values"}, learnt
+            return {"failure": "too few values"}, learnt
         if np.nanmax(series.values) == np.nanmin(series.values):
             return {"failure": "the series is constant"}, learnt
         try:
@@ -171,7 +171,7 @@ class Statistical(ABC):
             for name, weight in zip(_feature_names(past), learnt["weights"].T[1:], strict=True)
             if weight.any()
         ]
-        return record | {"harmonics": adjusted, "predictors": used}, learnt
+        return record | {"harmonics": adjusted, "predictors": ", ".join(used)}, learnt
 
     def _forecast_one(self, job: tuple[Record, Params, History, bool, int]) -> tuple[np.ndarray, str]:
         record, learnt, past, adjusted, horizon = job
@@ -262,6 +262,7 @@ def _residual_tests(residuals: np.ndarray, terms: int, freq: Freq) -> Record:
     seen = residuals[~np.isnan(residuals)]
     lags = max(min(24 if freq == "monthly" else 10, len(seen) // 5), terms + 1)
     return {
+        "residuals": len(seen),
         "residual_sd": float(seen.std()),
         "ljung_box_lags": lags,
         "ljung_box_p": float(acorr_ljungbox(seen, [lags], model_df=terms)["lb_pvalue"].iloc[0]),
