@@ -17,6 +17,8 @@ HALF_LIVES: dict[Freq, tuple[float, ...]] = {"monthly": (0, 1, 4, 12, 48), "dail
 LIMIT = 4.0
 """An anomaly beyond this many spreads is more often a fault than weather, and counts as this."""
 _MOST_VARIABLES = 8
+_USUAL_SIZE = np.sqrt(2 / np.pi)
+_QUIET = 0.2
 
 
 class Inputs(NamedTuple):
@@ -31,15 +33,18 @@ class Inputs(NamedTuple):
     state: np.ndarray
     """Whether the period is a gap, how unsettled the series has been, and which variable it is."""
 
+    def last(self, count: int) -> "Inputs":
+        return Inputs(*(part[:, -count:] for part in self))
+
     def channels(self) -> np.ndarray:
-        """The network's input [series, time, channel]."""
-        parts = (
-            self.own[..., [0, 2, 4]],
-            self.group[..., [0, 2]],
-            self.others[..., ::2],
-            self.season,
-            self.state,
-        )
+        """The network's input [series, time, channel].
+
+        The series' own anomaly and its size are scaled up and the rest down, or a few hundred windows are
+        learnt by heart from their season and slow levels before any signal is found.
+        """
+        anomaly = self.own[..., :1]
+        rest = self.own[..., [2, 4]], self.group[..., [0, 2]], self.others[..., ::2], self.season, self.state
+        parts = 2 * anomaly, 1.5 * (np.abs(anomaly) - _USUAL_SIZE), *(_QUIET * part for part in rest)
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     def regressors(self) -> np.ndarray:
@@ -53,6 +58,10 @@ def main_variables(past: History) -> np.ndarray:
     """The variables that get channels of their own: the commonest, up to a fixed number."""
     common = Counter(sorted(past.variables)).most_common(_MOST_VARIABLES)
     return np.array(sorted(name for name, _ in common))
+
+
+def rows_by_variable(past: History) -> dict[str, np.ndarray]:
+    return {name: np.flatnonzero(np.array(past.variables) == name) for name in sorted(set(past.variables))}
 
 
 def gather(past: History, anomalies: np.ndarray, variables: np.ndarray, count: int, *, cross: bool) -> Inputs:
@@ -69,7 +78,7 @@ def gather(past: History, anomalies: np.ndarray, variables: np.ndarray, count: i
 
     half_lives = HALF_LIVES[past.freq]
     own, group = np.split(_averages(np.concatenate([filled, mean]), half_lives, count), [len(past)])
-    unsettled = _averages(seen * (np.abs(filled) - 0.8), half_lives[3:4], count)
+    unsettled = _averages(seen * (np.abs(filled) - _USUAL_SIZE), half_lives[3:4], count)
 
     row_of = {key: row for row, key in enumerate(past.keys)}
     others = np.zeros((len(past), count, len(variables), 2))

@@ -10,6 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stationcast.core.calendar import Freq
+from stationcast.core.model import Params, nest, unnest
+from stationcast.core.panel import History
+from stationcast.models.nets import outside
+from stationcast.models.nets.inputs import LIMIT, Inputs, rows_by_variable
 
 # Priors for the columns of `Inputs.regressors`: own averages, the group's less those, seasonal terms, and
 # other variables. They were chosen on years before 2003.
@@ -22,8 +26,8 @@ _CHANCE = 2.5
 """Standard errors by which an outside series must beat chance before it gets any weight."""
 
 
-class Cases(NamedTuple):
-    """One lead's `targets` [series, time], 0 at a gap, and their `weights`, which average 1 and are 0 there."""
+class _Cases(NamedTuple):
+    """One lead's `targets` [series, time] and their `weights`, which average 1. Both are 0 at a gap."""
 
     targets: np.ndarray
     weights: np.ndarray
@@ -33,8 +37,8 @@ class Cases(NamedTuple):
         weighted = (columns * self.weights[..., None]).swapaxes(1, 2)
         return weighted @ columns, (weighted @ self.targets[..., None])[..., 0]
 
-    def less(self, predicted: np.ndarray) -> "Cases":
-        return Cases((self.targets - predicted) * (self.weights > 0), self.weights)
+    def less(self, predicted: np.ndarray) -> "_Cases":
+        return _Cases((self.targets - predicted) * (self.weights > 0), self.weights)
 
     def variance(self) -> np.ndarray:
         """Each series' mean square, which leans towards 1 in a short record."""
@@ -48,31 +52,67 @@ class Cases(NamedTuple):
         return float(np.mean((scaled @ scaled.T) ** 2)) if len(scaled) else 1.0
 
 
-def prior(variable: str, columns: int, lead: int) -> np.ndarray:
+def fit(past: History, given: Inputs, targets: np.ndarray, weights: np.ndarray, donor: Params) -> Params:
+    """Coefficients [series, lead, column] from anomalies `targets` [series, origin, lead] and their weights.
+
+    What the series of a variable shared in `donor`, another fit, takes the place of the prior.
+    """
+    regressors, leads = given.regressors(), targets.shape[-1]
+    scaling = outside.fit(past, leads)
+    indices, guidance = outside.standardise(scaling, past, len(past.periods))
+    own = np.zeros((len(past), leads, regressors.shape[-1]))
+    extra = np.zeros((len(past), leads, 1 + 3 * (len(indices) + len(guidance))))
+    shared = {}
+    for variable, rows in rows_by_variable(past).items():
+        columns, saved = regressors[rows], donor.get(f"shared/{variable}", np.empty(0))
+        shared[variable] = np.zeros(own.shape[1:])
+        for step in range(leads):
+            mean = saved[step] if step < len(saved) else _prior(variable, own.shape[-1], step + 1)
+            cases = _Cases(np.nan_to_num(targets[rows, :, step]).clip(-LIMIT, LIMIT), weights[rows, :, step])
+            run = run_length(past.freq, step + 1)
+            shared[variable][step], own[rows, step] = _regress(columns, cases, mean, run)
+            if extra.shape[-1] > 1:
+                so_far = _apply(columns, own[rows, step])
+                terms = outside.columns(indices, guidance[:, rows, step], given.season[rows], so_far)
+                extra[rows, step] = _regress_outside(terms, cases.less(so_far), run)
+    return {"own": own, "outside": extra} | nest("shared", shared) | nest("scaling", scaling)
+
+
+def predict(params: Params, past: History, given: Inputs) -> np.ndarray:
+    """Anomalies [series, origin, lead] from the last origins, as many as `given` has."""
+    found = given.regressors() @ params["own"].swapaxes(1, 2)
+    if len(steps := np.flatnonzero(params["outside"].any(axis=(0, 2)))):
+        indices, guidance = outside.standardise(unnest("scaling", params), past, found.shape[1])
+        for step in steps:
+            terms = outside.columns(indices, guidance[:, :, step], given.season, found[..., step])
+            found[..., step] += _apply(terms, params["outside"][:, step])
+    return found
+
+
+def _prior(variable: str, columns: int, lead: int) -> np.ndarray:
     own = _MEAN.get(variable, _MEAN[""]) * np.array([0.3, 0.7, 0.9, 0.97, 1]) ** (lead - 1)
     return np.pad(own, (0, columns - len(own)))
 
 
-def regress(
-    regressors: np.ndarray, cases: Cases, mean: np.ndarray, run: float
+def _regress(
+    regressors: np.ndarray, cases: _Cases, mean: np.ndarray, run: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients for one variable: those that its series share, and each one's own [series, regressor]."""
     spread = _SPREAD.take(range(len(mean)), mode="clip")
     gram, moment = cases.moments(regressors)
-    noise = run * cases.less(apply(regressors, _ridge(gram, moment, 0 * mean, 1 / spread**2))).variance()
+    noise = run * cases.less(_apply(regressors, _ridge(gram, moment, 0 * mean, 1 / spread**2))).variance()
     gram, moment = gram / noise[:, None, None], moment / noise[:, None]
     share = min(1 / (cases.likeness() * max(cases.weights.any(axis=1).sum(), 1)), 1)
     shared = _ridge(share * gram.sum(axis=0), share * moment.sum(axis=0), mean, 1 / spread**2)
     return shared, _ridge(gram, moment, shared, 1 / (_SERIES_SHARE * spread) ** 2)
 
 
-def regress_outside(columns: np.ndarray, errors: Cases, run: float) -> np.ndarray:
+def _regress_outside(columns: np.ndarray, errors: _Cases, run: float) -> np.ndarray:
     """Coefficients [series, column] of outside series on one variable's errors.
 
-    `columns` are [series, time, 1 + 3 * source]: the forecast so far, then each source alone and times the
-    season's sine and cosine. A term's prior variance is what it explains beyond chance over all the series,
-    so a useless one almost always gets exactly 0. The forecast so far enters with the first useful term, which
-    may repeat some of what it says.
+    The columns are those of `outside.columns`. A term's prior variance is what it explains beyond chance over
+    all the series, so a useless one almost always gets exactly 0. The forecast so far enters with the first
+    useful term, which may repeat some of what it says.
     """
     gram, moment = errors.moments(columns)
     noise = run * errors.variance()
@@ -97,7 +137,7 @@ def run_length(freq: Freq, lead: int) -> float:
     return min(lead, _RUN[freq])
 
 
-def apply(columns: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+def _apply(columns: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Predictions [series, time] from [series, time, column] and [series, column]."""
     return (columns @ coefficients[..., None])[..., 0]
 

@@ -1,6 +1,7 @@
 """Levenberg-Marquardt, plain or with Bayesian regularisation (MacKay 1992; Foresee and Hagan 1997)."""
 
 from collections.abc import Callable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 # A step takes time cubic in the shorter side of the Jacobian, and memory for all its cells.
 MOST_RANK = 3000
 MOST_CELLS = 100_000_000
+_FREE_STEPS = 3
 
 
 class Step(NamedTuple):
@@ -28,12 +30,15 @@ def steps(
     """Steps that lower |residuals|^2 + penalty * |weights|^2, until no damping finds another.
 
     If `bayesian`, the penalty is set after each step to the ratio of the noise's variance to the weights',
-    each estimated from its share of the degrees of freedom.
+    each estimated from its share of the degrees of freedom. That waits for the first few steps: until then
+    any signal still looks like noise, and the penalty would pull every weight to 0 for good.
     """
     damping, errors = 1e-3, residuals(weights)
     if bayesian:
         penalty = max(penalty, 1e-3)
-    while np.isfinite(slopes := jacobian(weights)).all():
+    for taken in count(1):
+        if not np.isfinite(slopes := jacobian(weights)).all():
+            return
         curvatures, solve = _decompose(slopes)
         slope = slopes.T @ errors + penalty * weights
         cost = errors @ errors + penalty * weights @ weights
@@ -47,7 +52,7 @@ def steps(
                 return
         weights, errors, damping = tried, tried_errors, max(damping / 10, 1e-9)
         effective = float(np.sum(curvatures / (curvatures + penalty + 1e-12)))
-        if bayesian:
+        if bayesian and taken >= _FREE_STEPS:
             noise = errors @ errors / max(len(errors) - effective, 1)
             penalty = noise * effective / max(weights @ weights, 1e-12)
         yield Step(weights, float(errors @ errors), effective)

@@ -39,13 +39,13 @@ def standardise(params: Params, past: History, count: int) -> tuple[np.ndarray, 
     return found[0], found[1]
 
 
-def columns(
-    sources: tuple[np.ndarray, np.ndarray], lead: int, season: np.ndarray, so_far: np.ndarray
-) -> np.ndarray:
-    """One lead's columns for `linear.regress_outside`, from `season` [series, time, 2] and the forecast so far."""
-    indices, guidance = sources
-    values = [*np.broadcast_to(indices[:, None], (len(indices), *so_far.shape)), *guidance[:, :, lead - 1]]
-    terms = [source * factor for source in values for factor in (1, season[..., 0], season[..., 1])]
+def columns(indices: np.ndarray, guidance: np.ndarray, season: np.ndarray, so_far: np.ndarray) -> np.ndarray:
+    """One lead's regressors [series, time, 1 + 3 * source].
+
+    They are the forecast so far, then each source alone and times the season's sine and cosine.
+    """
+    sources = [*np.broadcast_to(indices[:, None], (len(indices), *so_far.shape)), *guidance]
+    terms = [source * factor for source in sources for factor in (1, season[..., 0], season[..., 1])]
     return np.stack([so_far, *terms], axis=-1)
 
 

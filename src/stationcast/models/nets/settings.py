@@ -26,7 +26,7 @@ _MATLAB = {
     "trainlm": "lm",
     "trainbr": "bayes",
 }
-_DEFAULT_LEADS: dict[Freq, int] = {"monthly": 12, "daily": 30}
+_LEAST_LEADS: dict[Freq, int] = {"monthly": 12, "daily": 30}
 
 
 class Architecture(NamedTuple):
@@ -104,7 +104,8 @@ class Settings:
         )
 
     def lead_count(self, freq: Freq) -> int:
-        return self.leads or _DEFAULT_LEADS[freq]
+        """The leads to fit. Up to a year of months or a month of days, the horizon changes no forecast."""
+        return max(self.leads or 0, _LEAST_LEADS[freq])
 
     def _check_layers(self) -> None:
         if len(self.activation) not in (1, len(self.layers)) or not self.activation:

@@ -3,9 +3,16 @@
 import numpy as np
 
 from stationcast.core.forecast import LEVELS, NORMAL, sample_quantiles
+from stationcast.models.nets.inputs import LIMIT
 
 # Independent errors at which a sample gets half the weight against the wider one behind it.
 _HALF_TRUST = {"variable": 60, "season": 150, "month": 120}
+
+
+def error_spread(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of errors [series, time, lead], as [series, lead]. From their mean size, so outliers count little."""
+    total = (weights * np.fmin(np.abs(errors), 2 * LIMIT)).sum(axis=1) * np.sqrt(np.pi / 2)
+    return (total + 2) / (weights.sum(axis=1) + 2)
 
 
 def error_quantiles(errors: np.ndarray, months: np.ndarray, run: float) -> np.ndarray:
