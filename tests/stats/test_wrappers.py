@@ -25,7 +25,7 @@ DECOMPOSITIONS = list(QUICK)[:4]
 
 @dataclass(frozen=True)
 class Autoregression:
-    """Least squares on four lags: quick, and keen to exploit any later value that has got into a component."""
+    """Least squares on four lags: quick, and keen to exploit any later value in a component."""
 
     def fit(self, past):
         rows = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(past.values), 5, axis=1)

@@ -29,10 +29,10 @@ class Break(NamedTuple):
 def largest_break(anomalies: np.ndarray) -> Break:
     """The likeliest step in monthly anomalies that begin with a January, beside a trend that runs through it.
 
-    This is the two-phase regression of Wang (2003), so steady warming is not taken for a step. It is tested on
-    annual means of at least nine months. The statistic is the largest t of any year, discounted for the
-    residuals' autocorrelation; p is its rank among those of simulated red noise. The month is then found in the
-    monthly values, within a year of that turn of the year.
+    This is the two-phase regression of Wang (2003), so steady warming is not taken for a step. It is tested
+    on annual means of at least nine months. The statistic is the largest t of any year, discounted for the
+    residuals' autocorrelation; p is its rank among those of simulated red noise. The month is then found in
+    the monthly values, within a year of that turn of the year.
     """
     by_year = np.append(anomalies, np.full(-len(anomalies) % 12, np.nan)).reshape(-1, 12)
     means = np.where(np.isnan(by_year).sum(axis=1) <= 3, mean_of(by_year), np.nan)

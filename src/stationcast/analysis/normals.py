@@ -12,7 +12,7 @@ from stationcast.core.variables import describe
 
 @dataclass(frozen=True, eq=False)
 class Normals:
-    """`mean`, `sd` and the count of `years` behind them, each [series, 12]; `reference` [series, 2] in years."""
+    """`mean`, `sd` and the count of `years` behind them [series, 12], within the years of `reference`."""
 
     mean: np.ndarray
     sd: np.ndarray
@@ -27,7 +27,7 @@ def by_year(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
 
 
 def normals(panel: Panel, reference: np.ndarray) -> Normals:
-    """Each calendar month's mean in a monthly panel, from the first to the last `reference` year [series, 2]."""
+    """Each calendar month's mean in a monthly panel. `reference` [series, 2] is the first and last year."""
     years, values = by_year(panel)
     within = (years >= reference[:, :1]) & (years <= reference[:, 1:])
     values = np.where(within[:, None], values.swapaxes(1, 2), np.nan)

@@ -117,7 +117,7 @@ def autocorrelation_table(panel: Panel, anomalies: np.ndarray, lags: int = 36) -
 
 
 def lag_correlations_table(panel: Panel, anomalies: np.ndarray, lags: int = 12) -> pl.DataFrame:
-    """Each variable against each `leading` one of its station, `lag` steps earlier. p is for the anomalies."""
+    """Each variable against each `leading` one of its station, `lag` steps earlier. p is for anomalies."""
     memory = np.nan_to_num(correlation.autocorrelation(anomalies, 1)[:, 1])
     parts = []
     for _, members in groupby(range(len(panel)), panel.stations.__getitem__):
@@ -150,6 +150,26 @@ def missing_table(panel: Panel) -> pl.DataFrame:
     years, starts, periods = np.unique(years, return_index=True, return_counts=True)
     missing = np.add.reduceat(np.isnan(panel.values), starts, axis=1, dtype=int)
     return _long(panel, year=years, periods=periods, missing=missing)
+
+
+def summary_table(panel: Panel, tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """One row a series: its extent, and its main figures from the other tables."""
+    seen = ~np.isnan(panel.values)
+    first, last = seen.argmax(axis=1), seen.shape[1] - 1 - seen[:, ::-1].argmax(axis=1)
+    dates, counts = calendar.dates(panel.periods, panel.freq), seen.sum(axis=1)
+    return key_table(panel).with_columns(
+        tables["trends"]["units"],
+        pl.Series("first", dates[first]),
+        pl.Series("last", dates[last]),
+        pl.Series("values", counts),
+        pl.Series("missing_percent", 100 * (1 - counts / (last - first + 1))),
+        *tables["trends"].select("slope", "slope_low", "slope_high", "p", "sen_slope", "mann_kendall_p"),
+        *tables["periods"].select("period", period_significant="significant"),
+        *tables["adf"].filter(of="anomalies").select(adf_p="p"),
+        *tables["breaks"].select(
+            break_time=pl.when("warning").then("time"), break_shift=pl.when("warning").then("shift")
+        ),
+    )
 
 
 def _rows(panel: Panel, rows: np.ndarray, columns: Mapping[str, np.ndarray]) -> pl.DataFrame:

@@ -179,7 +179,7 @@ def _checked(name: str, order: Any, limits: tuple[int, int, int]) -> tuple[int, 
 
 
 def _state_space(record: Record, series: Series, steps: int) -> Any:
-    """The model over the series and `steps` gaps after it, where the filter's predictions are the forecast."""
+    """The model over the series and `steps` gaps after it, in which the filter predicts the forecast."""
     from statsmodels.tsa.statespace.sarimax import SARIMAX
 
     values = np.append(series.values, np.full(steps, np.nan))

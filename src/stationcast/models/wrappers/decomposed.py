@@ -129,7 +129,7 @@ class Decomposed(Wrapper, ABC):
         return params
 
     def _compare(self, params: Params, past: History, horizon: int) -> tuple[Forecast, np.ndarray]:
-        """The base model's forecast, and how many of its spreads [series, lead] the components' sum is off."""
+        """The base model's forecast, and the components' sum less its mean, in its spreads [series, lead]."""
         cycle = unnest("cycle", params)
         total = np.zeros((len(past), horizon))
         for number, part in enumerate(self.components(cycle, past)):
@@ -192,7 +192,7 @@ class Wavelet(Decomposed):
     def fastest(self, values: np.ndarray, seed: int) -> np.ndarray:
         import pywt
 
-        # The transform is circular. A mirror image at each end keeps the record's start from following its end.
+        # The transform is circular. Mirrored ends keep the record's start from following its end.
         margin = pywt.Wavelet(self.family).dec_len * 2**self.modes
         mirrored = np.pad(values, (margin, margin + -len(values) % 2**self.modes), mode="symmetric")
         details = pywt.mra(mirrored, self.family, self.modes, transform="swt")[:0:-1]

@@ -18,7 +18,7 @@ _LARGEST_ERROR = 4
 
 @dataclass(frozen=True)
 class Residual(Wrapper):
-    """The base model's forecast plus a regression on its latest one-step error and the mean of `memory` of them.
+    """The base forecast plus a regression on its last one-step error and the mean of the last `memory`.
 
     The regression is learnt for each variable and lead from hindcasts at the last `trials` origins, by a fit
     of the base model that has not seen them. Errors are in units of the base model's own spread.

@@ -46,7 +46,7 @@ def centre_and_spread(forecast: Forecast, past: History) -> tuple[np.ndarray, np
 
 
 def adjusted(forecast: Forecast, shift: np.ndarray, stretch: np.ndarray) -> Forecast:
-    """The forecast moved by `shift` and widened by `stretch`, both [series, lead]. A NaN shift leaves it be."""
+    """The forecast moved by `shift` and widened by `stretch`, both [series, lead]. NaN leaves it be."""
     members = np.asarray(forecast.members, dtype=float)
     centre = members.mean(axis=-1, keepdims=True)
     changed = centre + shift[..., None] + stretch[..., None] * (members - centre)
