@@ -13,6 +13,7 @@ _PUBLIC = {
     "backtest": "api.backtesting",
     "fit": "api.fitting",
     "analyze": "api.analyzing",
+    "study": "studies.running",
     "cross_validate": "api.tuning",
     "grid_search": "api.tuning",
     "model": "run.catalogue",

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from stationcast.api.reading import read_predictors
+from stationcast.api import reading
 from stationcast.core.calendar import PERIOD_NAME, Freq
 from stationcast.core.errors import InputError
 from stationcast.core.model import Model
@@ -75,9 +75,9 @@ def make_task(
         models,
         horizon,
         chosen,
-        _years(normals) if normals else None,
+        normals_years(normals) if normals else None,
         limits,
-        read_predictors(predictors, predictor_delay) if given else None,
+        reading.read_predictors(predictors, predictor_delay) if given else None,
     )
 
 
@@ -107,7 +107,7 @@ def check_engine(engine: str, master: str | None) -> None:
         raise InputError("--master names a Spark cluster. Add --engine spark.")
 
 
-def _years(normals: str | tuple[int, int]) -> tuple[int, int]:
+def normals_years(normals: str | tuple[int, int]) -> tuple[int, int]:
     text = normals if isinstance(normals, str) else "{}-{}".format(*normals)
     match = re.fullmatch(r"\s*(\d{4})\s*[-–/:]\s*(\d{4})\s*", text)
     if not match or int(match[2]) - int(match[1]) < 9:

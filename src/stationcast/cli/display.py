@@ -25,7 +25,7 @@ def outlook(result: Outlook) -> Iterator[str]:
         if rows["mean"].null_count() == len(rows):
             yield f"  No outlook ({first['status']})."
             continue
-        yield from _aligned([_outlook_row(row, findings) for row in rows.iter_rows(named=True)])
+        yield from aligned([_outlook_row(row, findings) for row in rows.iter_rows(named=True)])
         yield from (
             f"  Status: {status}." for status in rows["status"].unique(maintain_order=True) if status != "ok"
         )
@@ -69,7 +69,7 @@ def backtest(result: Backtest) -> Iterator[str]:
         "variable", maintain_order=True
     ):
         yield f"\n{_printable(words.title(str(variable)))}"
-        yield from _aligned([_score_row(row) for row in rows.iter_rows(named=True)])
+        yield from aligned([_score_row(row) for row in rows.iter_rows(named=True)])
         first = rows.filter(
             pl.col("lead") == rows["lead"][0], ~pl.col("model").is_in(["climatology", "persistence"])
         )
@@ -97,7 +97,7 @@ def _score_row(row: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _aligned(rows: Sequence[dict[str, str]]) -> Iterator[str]:
+def aligned(rows: Sequence[dict[str, str]]) -> Iterator[str]:
     """The first and last columns are words, and the rest numbers."""
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

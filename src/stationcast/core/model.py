@@ -24,6 +24,7 @@ class Model(Protocol):
 
     - a setting `leads: int | None = None`, which the run sets to the horizon;
     - a setting `seed: int`, which `--seed` sets;
+    - `pools = False`, if no series affects another's forecast, so that a stream need not wait for the group;
     - `refit_years`, the years between fits in a backtest (1 if absent);
     - `refit(params, past) -> params`, a cheaper later fit on the same rows;
     - `adapt(params, past) -> params`, fine-tuning on other series (a new fit if absent);

@@ -10,11 +10,16 @@ from stationcast.core.climatology import NEEDED, mean_of
 from stationcast.core.forecast import LEVELS, MEMBERS, Forecast, sample_quantiles
 from stationcast.core.model import Params
 from stationcast.core.panel import History
+from stationcast.models.cycles import fit_cycle, terms_of
+
+_HARMONICS = 5
 
 
 @dataclass(frozen=True)
 class Climatology:
     """The values of the same time of year in the last 30 years."""
+
+    pools = False
 
     def fit(self, past: History) -> Params:
         return {}
@@ -34,6 +39,8 @@ class Climatology:
 class Trend:
     """The yearly cycle plus a least-squares line through the last 30 years, with its residuals as spread."""
 
+    pools = False
+
     def fit(self, past: History) -> Params:
         return _fit_cycle(past, with_trend=True)
 
@@ -46,6 +53,8 @@ class Trend:
 class Persistence:
     """The yearly cycle of the last 30 years plus the last anomaly, damped by its lag-one correlation."""
 
+    pools = False
+
     def fit(self, past: History) -> Params:
         params = _fit_cycle(past, with_trend=False)
         periods = _recent(past)
@@ -56,9 +65,10 @@ class Persistence:
 
     def forecast(self, params: Params, past: History, horizon: int) -> Forecast:
         targets = past.targets(horizon)
-        age = np.isnan(past.values)[:, ::-1].argmin(axis=1)
+        values = past.at(_recent(past))
+        age = np.isnan(values)[:, ::-1].argmin(axis=1)
         seen_at = past.origin - age
-        anomaly = past.values[np.arange(len(past)), -1 - age] - np.diag(_cycle(params, past, seen_at))
+        anomaly = values[np.arange(len(past)), -1 - age] - np.diag(_cycle(params, past, seen_at))
         kept = params["damping"][:, None] ** (targets - seen_at[:, None])
         centre = _cycle(params, past, targets) + kept * anomaly[:, None]
         return Forecast(centre[..., None] + np.sqrt(1 - kept**2)[..., None] * _spread(params, past, targets))
@@ -67,6 +77,8 @@ class Persistence:
 @dataclass(frozen=True)
 class SeasonalNaive:
     """The latest value from the same time of year, with past year-on-year changes as spread."""
+
+    pools = False
 
     def fit(self, past: History) -> Params:
         periods = _recent(past)
@@ -86,43 +98,35 @@ def _too_short(past: History) -> np.ndarray:
 
 
 def _recent(past: History) -> np.ndarray:
-    return past.periods[-round(climatology.YEARS * PER_YEAR[past.freq]) :]
-
-
-def _design(past: History, periods: np.ndarray, origin: int) -> np.ndarray:
-    decades = (periods - origin) / PER_YEAR[past.freq] / 10
-    return np.column_stack([np.ones(len(periods)), calendar.harmonics(periods, past.freq, 5), decades])
+    length = np.clip(past.values.shape[1], PER_YEAR[past.freq], climatology.YEARS * PER_YEAR[past.freq])
+    return past.origin + np.arange(1 - round(length), 1)
 
 
 def _fit_cycle(past: History, with_trend: bool) -> Params:
     periods = _recent(past)
     values = past.at(periods)
-    seen = ~np.isnan(values)
-    design = _design(past, periods, past.origin)
-    design[:, -1] *= with_trend
-    terms = design.shape[1]
-    gram = (seen @ (design[:, :, None] * design[:, None]).reshape(-1, terms**2)).reshape(-1, terms, terms)
-    ridge = np.diag([1e-9] + [1e-3] * (terms - 1))  # keeps a record with missing seasons solvable
-    cycle = np.linalg.solve(gram + ridge, (np.nan_to_num(values) @ design)[..., None])[..., 0]
-    count = seen.sum(axis=1, keepdims=True)
+    terms = terms_of(periods, past.origin, past.freq, _HARMONICS)
+    terms[:, -1] *= with_trend
+    cycle, residuals = fit_cycle(values, terms)
+    count = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
     cycle[count[:, 0] < NEEDED[past.freq]] = np.nan
     # Residuals are smaller than the errors of new forecasts, the more so the shorter the record.
-    widening = np.sqrt((count + terms) / np.maximum(count - terms, 1))
-    errors = _seasonal_errors((values - cycle @ design.T) * widening, periods, past)
+    widening = np.sqrt((count + terms.shape[1]) / np.maximum(count - terms.shape[1], 1))
+    errors = _seasonal_errors(residuals * widening, periods, past)
     return {"cycle": cycle, "errors": errors, "origin": np.array(past.origin)}
 
 
 def _cycle(params: Params, past: History, periods: np.ndarray) -> np.ndarray:
-    return params["cycle"] @ _design(past, periods, int(params["origin"])).T
+    return params["cycle"] @ terms_of(periods, int(params["origin"]), past.freq, _HARMONICS).T
 
 
 def _seasonal_errors(errors: np.ndarray, periods: np.ndarray, past: History) -> np.ndarray:
-    """Quantiles [series, month, member] from each month and its two neighbours, or all months if those are few."""
+    """Quantiles [series, month, member] from each month and its neighbours, or all if those are few."""
     months = calendar.months(periods, past.freq)
     every = sample_quantiles(errors, LEVELS)
     found = []
     for month in range(12):
-        near = np.where((months - month + 1) % 12 <= 2, errors, np.nan)
+        near = errors[:, (months - month + 1) % 12 <= 2]
         few = np.count_nonzero(~np.isnan(near), axis=1) < 2 * NEEDED[past.freq]
         found.append(np.where(few[:, None], every, sample_quantiles(near, LEVELS)))
     return np.stack(found, axis=1)

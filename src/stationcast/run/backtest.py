@@ -123,14 +123,14 @@ def hindcast(panel: Panel, spec: Spec, task: Task, plan: Plan, brief: bool = Fal
         issuer = None
         for origins in spells:
             issuer = Issuer.fit(panel, spec, task, int(origins[0]), issuer and issuer.fitted)
-            yield _spell(panel, spec, task, brief, origins, issuer)
+            yield hindcast_spell(panel, spec, task, brief, origins, issuer)
     elif spec.light and len(panel) * len(plan.origins) * task.leads < 200_000:
-        yield from map(partial(_spell, panel, spec, task, brief), spells)
+        yield from map(partial(hindcast_spell, panel, spec, task, brief), spells)
     else:
-        yield from pmap(partial(_spell, panel, spec, task, brief), spells)
+        yield from pmap(partial(hindcast_spell, panel, spec, task, brief), spells)
 
 
-def _spell(
+def hindcast_spell(
     panel: Panel, spec: Spec, task: Task, brief: bool, origins: np.ndarray, issuer: Issuer | None = None
 ) -> Outcome:
     issuer = issuer or Issuer.fit(panel, spec, task, int(origins[0]))

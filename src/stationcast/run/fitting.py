@@ -26,7 +26,7 @@ def fit(spec: Spec, past: History, horizon: int, earlier: Fitted | None = None) 
         settings = settings_of(spec.model)
         chosen = {name: horizon for name in named(spec.model, "leads") if settings[name] is None}
         if spec.auto_window:
-            chosen |= dict.fromkeys(named(spec.model, "window"), _wavelet_window(past))
+            chosen |= dict.fromkeys(named(spec.model, "window"), wavelet_window(past))
         model = configure(spec.model, chosen)
         params = model.fit(past)
     keys = tuple(past.keys)
@@ -62,7 +62,7 @@ def predict(spec: Spec, fitted: Fitted, past: History, horizon: int) -> Forecast
                 cause = "no finite forecast" if status[row] == OK else status[row]
                 status[row] = f"fallback to auto: {cause}"
         if len(rows := failed[counts >= needed]):
-            fallback, part = Auto(leads=horizon), past.take(rows)
+            fallback, part = Auto(), past.take(rows)
             members[rows] = np.sort(fallback.forecast(fallback.fit(part), part, horizon).members)
 
     highest = np.fmax.reduce(past.values, axis=1, initial=-np.inf)
@@ -91,7 +91,7 @@ def evenly_spaced(given: Forecast, name: str, shape: tuple[int, int]) -> np.ndar
         return members if members.shape[-1] == MEMBERS else quantiles(members, LEVELS)
 
 
-def _wavelet_window(past: History) -> int:
+def wavelet_window(past: History) -> int:
     from stationcast.analysis.wavelet import dominant_period
 
     enough = np.count_nonzero(~np.isnan(past.values), axis=1) >= NEEDED[past.freq]

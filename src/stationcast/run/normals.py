@@ -27,23 +27,12 @@ class Normals:
 def normals(
     record: Panel, origins: np.ndarray, ends: np.ndarray, chosen: tuple[int, int] | None, with_gamma: bool
 ) -> Normals:
-    """Normals of the targets `ends` [origin, lead].
-
-    The period is the `chosen` one as far as it had passed. Otherwise it is the latest 30 years that end in a
-    year such as 2020 and are 80% complete, or failing that the record's last 30 years.
-    """
+    """Normals of the targets `ends` [origin, lead]."""
     found = Normals(
         np.full((len(record), *ends.shape, 3), np.nan),
-        np.zeros((len(record), len(origins), 2), dtype=int),
+        reference_years(record, origins, chosen),
         np.full((len(record), *ends.shape, 3 * with_gamma), np.nan),
     )
-    year_of = calendar.calendar_years(record.periods, record.freq)
-    years, starts = np.unique(year_of, return_index=True)
-    coverage = np.add.reduceat(~np.isnan(record.values), starts, axis=1, dtype=int) / PER_YEAR[record.freq]
-    ended = calendar.calendar_years(origins + 1, record.freq) - 1
-    spans = {year: _spans(coverage, years, year, chosen) for year in np.unique(ended)}
-    found.years[:] = np.stack([spans[year] for year in ended], axis=1)
-
     codes = found.years @ [10_000, 1]
     for code in np.unique(codes[codes > 0]):
         first, last = divmod(code, 10_000)
@@ -66,9 +55,20 @@ def normals(
     return found
 
 
-def _spans(coverage: np.ndarray, years: np.ndarray, ended: int, chosen: tuple[int, int] | None) -> np.ndarray:
-    """First and last year [series, 2], or zeros for a series without a value in them."""
+def reference_years(record: Panel, origins: np.ndarray, chosen: tuple[int, int] | None) -> np.ndarray:
+    """The first and last year [series, origin, 2] of the normals, or zeros where there is no value in them.
 
+    The period is the `chosen` one as far as it had passed. Otherwise it is the latest 30 years that end in a
+    year such as 2020 and are 80% complete, or failing that the record's last 30 years.
+    """
+    years, starts = np.unique(calendar.calendar_years(record.periods, record.freq), return_index=True)
+    coverage = np.add.reduceat(~np.isnan(record.values), starts, axis=1, dtype=int) / PER_YEAR[record.freq]
+    ended = calendar.calendar_years(origins + 1, record.freq) - 1
+    spans = {year: _spans(coverage, years, year, chosen) for year in np.unique(ended)}
+    return np.stack([spans[year] for year in ended], axis=1)
+
+
+def _spans(coverage: np.ndarray, years: np.ndarray, ended: int, chosen: tuple[int, int] | None) -> np.ndarray:
     def observed(first: np.ndarray | int, last: np.ndarray | int) -> np.ndarray:
         seen = (coverage > 0) & (years >= first) & (years <= last)
         span = np.column_stack([years[seen.argmax(axis=1)], years[::-1][seen[:, ::-1].argmax(axis=1)]])

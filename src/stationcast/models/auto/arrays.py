@@ -1,0 +1,56 @@
+"""What the arithmetic of `auto` works on.
+
+That arithmetic never writes in place or branches on values. So it runs on NumPy for users, and unchanged on
+JAX when the priors are learnt by gradient descent. Each prior has one row for each series.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from stationcast.core.calendar import PER_YEAR, Freq
+
+Array: TypeAlias = Any
+Arrays: TypeAlias = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`values` [series, time] are 0 at gaps, where `seen` is 0 and not 1.
+
+    `alike` [series, series] marks the same variable at other stations. `partners` [2, series, series] averages
+    the other temperatures, and the other signs of moisture, at the same station.
+    """
+
+    values: Array
+    seen: Array
+    alike: Array
+    partners: Array
+    periods: np.ndarray
+    freq: Freq
+
+    @property
+    def per_month(self) -> float:
+        return PER_YEAR[self.freq] / 12
+
+    def fading(self, log_rate: Array) -> Array:
+        """Weights [series, time] that fall with age at a rate per year, and are 0 at gaps."""
+        xp, ages = namespace(log_rate), (self.periods[-1] - self.periods) / PER_YEAR[self.freq]
+        return self.seen * xp.exp(-ages * xp.exp(log_rate))
+
+
+def namespace(array: Array) -> Any:
+    """NumPy or JAX's NumPy."""
+    return array.__array_namespace__()
+
+
+def total(values: Array) -> Array:
+    """The sum over the last axis, which is kept."""
+    return values.sum(axis=-1, keepdims=True)
+
+
+def peers(weights: Array, values: Array) -> Array:
+    """The weighted mean of other series' values [series, ...]; 0 for a series that has no others."""
+    return (weights @ values.reshape(len(values), -1) / (total(weights) + 1e-9)).reshape(values.shape)

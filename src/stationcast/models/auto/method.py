@@ -1,0 +1,127 @@
+"""The steps of `auto` in order, from a sample to members."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stationcast.core import calendar
+from stationcast.core.calendar import PER_YEAR
+from stationcast.models.auto import climate, memory, regression, shapes
+from stationcast.models.auto.arrays import Array, Arrays, Sample, namespace, total
+
+FORECAST_PRIORS = ("limit", "seasonal_scale", "inner", "bias", "outer", "linear", "widening")
+"""The priors that `predict` uses. A fit keeps them, so it forecasts the same under later priors."""
+
+_OWN_AND_SHARED = 12  # the features before the seasonal ones
+
+
+class Training(NamedTuple):
+    """What a fit regressed: features [series, feature, time], anomalies and the normal equations' inverse."""
+
+    features: Array
+    anomalies: Array
+    inverse: Array
+
+
+class Signal(NamedTuple):
+    """Features [series, origin, feature], and standardised `mean`, `width` and `skew` [series, origin, lead]."""
+
+    features: Array
+    mean: Array
+    width: Array
+    skew: Array
+
+
+def fit(prior: Arrays, sample: Sample, leads: np.ndarray) -> tuple[dict[str, Array], Training]:
+    xp = namespace(sample.values)
+    fitted = climate.fit(prior, sample)
+    plain, z, scale = _anomalies(prior, fitted, sample, sample.periods[-1])
+    fitted["neighbours"] = memory.neighbours(prior, z, sample)
+    x = memory.features(z, sample, fitted["neighbours"], last_only=False)
+    fitted |= regression.fit(prior, sample, x, z, leads)
+
+    expected = (fitted["coefficients"][..., :1].mT @ x)[:, 0]
+    errors = plain - xp.roll(expected, 1, axis=1) * scale
+    weights = xp.roll(sample.fading(prior["regression_decay"]), 1, axis=1) * sample.seen / sample.per_month
+    fitted["size"] = (total(xp.abs(errors) * weights) * np.sqrt(np.pi / 2) + 1) / (total(weights) + 1)
+    fitted["shape"] = shapes.fit(prior, sample, errors / fitted["size"])
+    news, known = memory.steps(plain, sample)
+    fitted["unrest"] = (total(xp.abs(news)) + 1) / (total(known) + 1)
+    fitted["years"] = total(sample.seen) / PER_YEAR[sample.freq]
+    return fitted, Training(x, z, fitted.pop("inverse"))
+
+
+def signal(
+    prior: Arrays, fitted: Arrays, sample: Sample, origin: int, leads: np.ndarray, count: int
+) -> Signal:
+    """The forecast of anomalies from each of the sample's last `count` periods. `origin` is the fit's.
+
+    A small network, learnt with the priors, adjusts the regression: it widens the forecast after unsettled or
+    extreme months and for short records, and judges whether a large anomaly is a lasting shift.
+    """
+    xp, last_only = namespace(sample.values), count == 1
+    half_lives = memory.HALF_LIVES[sample.freq]
+
+    def lately(values: Array, half_life: float) -> Array:
+        return memory.faded(values, half_life, last_only)[:, -count:, None]
+
+    plain, z, _ = _anomalies(prior, fitted, sample, origin)
+    x = memory.features(z, sample, fitted["neighbours"], last_only)[..., -count:].mT
+    mean = x @ fitted["coefficients"]
+    fresh = (lately(sample.seen, half_lives[1]) + sample.seen[:, -count:, None]) / 2
+    width = fitted["size"][..., None] * (
+        fresh * fitted["growth"][:, None] + (1 - fresh) * fitted["ceiling"][..., None]
+    )
+
+    news, known = (xp.concatenate([0 * z[:, :1], part], axis=1) for part in memory.steps(plain, sample))
+    news = xp.abs(news) / fitted["unrest"]
+    unrest = [
+        xp.log((lately(news, half_life) + 0.2) / (lately(known, half_life) + 0.2))
+        for half_life in half_lives[1:]
+    ]
+    state = xp.concatenate([x[..., :_OWN_AND_SHARED], *unrest, xp.abs(x[..., 0:5:2])], axis=-1)
+    one = xp.ones_like(mean)
+    shortness = 3 / (fitted["years"][..., None] + 1)
+    by_lead = [
+        mean,
+        xp.log(width),
+        one / leads,
+        one / np.sqrt(leads),
+        one * shortness,
+        one * fresh,
+        xp.abs(mean),
+    ]
+    inputs = xp.concatenate([state[:, :, None] * one[..., None], xp.stack(by_lead, axis=-1)], axis=-1)
+    inputs = inputs.reshape(len(x), -1, inputs.shape[-1])
+    changes = xp.tanh(inputs @ prior["inner"] + prior["bias"][:, None]) @ prior["outer"]
+    shift, stretch, skew = (changes[..., column].reshape(mean.shape) for column in range(3))
+    stretch = stretch + (inputs[..., _OWN_AND_SHARED:] @ prior["linear"][..., None]).reshape(mean.shape)
+    stretch = xp.clip(stretch + prior["widening"][..., None], -1.5, 1.5)
+    return Signal(x, mean + shift * width, width * xp.exp(stretch), 0.2 * skew)
+
+
+def members(
+    prior: Arrays, fitted: Arrays, sample: Sample, origin: int, leads: np.ndarray, given: Signal
+) -> Array:
+    """Members [series, origin, lead, member], in the units of the sample."""
+    xp, shape = namespace(sample.values), given.mean.shape
+    targets = sample.periods[-shape[1] :, None] + leads
+    centre, season = climate.expected(fitted, climate.design(targets.ravel(), origin, sample.freq))
+    scale = (fitted["unit"] * xp.exp(prior["seasonal_scale"] * season)).reshape(shape)
+    spread = (fitted["unit"] * xp.exp(season)).reshape(shape)
+    errors = fitted["shape"][:, calendar.months(targets, sample.freq)] + given.skew[..., None] * shapes.SKEW
+    middle = centre.reshape(shape) + given.mean * scale
+    return middle[..., None] + (spread * given.width)[..., None] * shapes.members(errors)
+
+
+def _anomalies(prior: Arrays, fitted: Arrays, sample: Sample, origin: int) -> tuple[Array, Array, Array]:
+    """Anomalies in seasonal spreads; those for the regression; and the first per unit of the second.
+
+    The regression's are tamed where extreme. Their unit follows the season only in part, because a shift of
+    level, such as a station's move, is about as large in calm months as in wild ones.
+    """
+    xp = namespace(sample.values)
+    centre, season = climate.expected(fitted, climate.design(sample.periods, origin, sample.freq))
+    plain = (sample.values - centre) * xp.exp(-season) * sample.seen / fitted["unit"]
+    scale = xp.exp((prior["seasonal_scale"] - 1) * season)
+    return plain, plain / (scale * xp.sqrt(xp.sqrt(1 + (plain * xp.exp(-prior["limit"])) ** 2))), scale
