@@ -1,0 +1,144 @@
+"""The page of a study."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from stationcast.report import words
+from stationcast.report.pages import Answer, Block, Bullets, Facts, Figure, Folded, Page, Section, Table
+from stationcast.run.tuning import ALL_FOLDS
+from stationcast.studies.design import BASELINES, TEST, Exhibit, Experiment, Paper, Results
+from stationcast.studies.scoring import ALIKE, BETTER, WORSE
+
+_MEASURES = {
+    "r": ("R", ".3f"),
+    "rmse": ("RMSE", ".2f"),
+    "mae": ("MAE", ".2f"),
+    "mape": ("MAPE (%)", ".1f"),
+    "r2": ("R²", ".3f"),
+}
+_HOW_TO_READ = (
+    "Most of a high R is the seasonal cycle, which climatology has too. Compare each model with that row.",
+    "Climatology is the mean of the same time of year in the 30 years before. Persistence adds the last anomaly, "
+    "damped, to the yearly cycle. auto is stationcast's default model. All three use only the past, in every "
+    "period, and are refitted as in a backtest; the other models are fitted once.",
+    "Gain is the percentage by which RMSE is lower than climatology's. p is from a paired two-sided test on "
+    "blocks of time. About one difference in twenty passes it by chance.",
+    "The papers' figures are for their own stations and years. They are there for comparison, and are not targets.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Reported:
+    """An experiment with all that came of it."""
+
+    experiment: Experiment
+    results: Results
+    exhibits: Sequence[Exhibit]
+
+
+def headlines(scores: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The scores that judge the models, under a heading for each variable and task."""
+    judged = scores.filter(pl.col("period").is_in([TEST, ALL_FOLDS]))
+    return ((_heading(rows), rows) for rows in judged.partition_by("task", "variable"))
+
+
+def page(
+    paper: Paper,
+    station: str,
+    reported: Sequence[Reported],
+    record: Sequence[Exhibit],
+    closing: Sequence[Exhibit],
+    notes: Sequence[str],
+    facts: Mapping[str, object],
+) -> Page:
+    main = reported[0].results
+    answers = [_answer(rows, main.comparisons) for _, rows in headlines(main.scores)]
+    return Page(
+        f"The {paper.name.title()} study at {station}",
+        [
+            Section("What was found", [*answers, Folded("How to read the scores", [Bullets(_HOW_TO_READ)])]),
+            Section("The record", _blocks(record)),
+            *(_section(one, paper.measures) for one in reported),
+            *([Section("Run times", _blocks(closing))] if closing else []),
+            Section("How this was made", [Bullets(notes), Facts(facts)]),
+        ],
+        f"The protocol of {paper.source}",
+    )
+
+
+def _heading(rows: pl.DataFrame) -> str:
+    one = rows.row(0, named=True)
+    return f"{words.title(one['variable'])}, {one['task']}: {one['period']}, {one['first']} to {one['last']}"
+
+
+def _answer(rows: pl.DataFrame, comparisons: pl.DataFrame) -> Answer:
+    task, variable = rows.select("task", "variable").row(0)
+    label = f"{words.name(variable)}, {task}"
+    own = rows.filter(~pl.col("model").is_in(BASELINES)).drop_nulls("rmse").sort("rmse")
+    reference = rows.filter(model="climatology")["rmse"][0]
+    if own.is_empty() or reference is None:
+        return Answer("No model could be compared with climatology.", label)
+    best = f"{own['rmse'][0]:.2f} {words.units(variable)}".strip()
+    text = f"The lowest test RMSE is {own['model'][0]}'s, {best}; climatology's is {reference:.2f}. "
+    better, worse, alike = ((own["verdict"] == verdict).sum() for verdict in (BETTER, WORSE, ALIKE))
+    if not better + worse + alike:
+        return Answer(text + "The test period is too short to tell a difference from chance.", label)
+    text += f"Significantly better than climatology: {better} of {len(own)}. Significantly worse: {worse}."
+    pairs = comparisons.filter(
+        pl.all_horizontal(~pl.col("model", "other").is_in(BASELINES)),
+        task=task,
+        variable=variable,
+        period=TEST,
+    )
+    if len(pairs):
+        text += f" Pairs of models that differ significantly: {(pairs['verdict'] != ALIKE).sum()} of {len(pairs)}."
+    return Answer(text, label)
+
+
+def _section(reported: Reported, measures: Sequence[str]) -> Section:
+    scores = reported.results.scores
+    blocks: list[Block] = [reported.experiment.caption]
+    blocks += [_scores(rows, measures) for _, rows in headlines(scores)]
+    rest = scores.filter(~pl.col("period").is_in([TEST, ALL_FOLDS])).partition_by(
+        "task", "variable", "period"
+    )
+    if rest:
+        blocks.append(Folded("The other periods", [_scores(rows, measures) for rows in rest]))
+    return Section(reported.experiment.title, blocks + _blocks(reported.exhibits))
+
+
+def _scores(rows: pl.DataFrame, measures: Sequence[str]) -> Table:
+    columns = {"model": ("Model", "")}
+    for measure in measures:
+        title, form = columns[measure] = _MEASURES[measure]
+        columns |= {f"{measure}_sd": (f"{title} sd", form), f"paper_{measure}": (f"Paper's {title}", form)}
+    columns |= {
+        "rmse_skill": ("Gain (%)", "+z.1f"),
+        "p_value": ("p", ".3f"),
+        "verdict": ("Against climatology", ""),
+    }
+    if (rows["status"] != "ok").any():
+        columns["status"] = "Status", ""
+    filled = {name: column for name, column in columns.items() if name in rows.columns and rows[name].count()}
+    caption = f"{_heading(rows)}; {rows['n'].max()!s} cases."
+    if "mape" in measures and rows["mape_note"][0]:
+        caption += f" MAPE is {rows['mape_note'][0]}."
+    return Table(
+        rows.select(pl.col(name).alias(title) for name, (title, _) in filled.items()),
+        caption,
+        dict(filled.values()),
+    )
+
+
+def _blocks(exhibits: Sequence[Exhibit]) -> list[Block]:
+    blocks: list[Block] = []
+    for exhibit in exhibits:
+        if not isinstance(exhibit.content, pl.DataFrame):
+            blocks.append(Figure(exhibit.content, exhibit.caption))
+        elif exhibit.formats:
+            # A fit that failed has only its reason.
+            shown = [name for name in (*exhibit.formats, "failure") if name in exhibit.content.columns]
+            blocks.append(Table(exhibit.content.select(shown), exhibit.caption, exhibit.formats))
+    return blocks

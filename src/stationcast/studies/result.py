@@ -1,0 +1,84 @@
+"""What a study gives back, and the folder that it is written to."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from stationcast.api.result import TableResult, write_table
+from stationcast.core.errors import InputError
+from stationcast.core.files import atomic_folder
+from stationcast.core.parallel import pmap
+from stationcast.report import style
+from stationcast.report.pages import Page
+from stationcast.report.style import Chart
+from stationcast.studies import page
+
+VERSION = 1
+_MANIFEST, _REPORT = "study.json", "report.html"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Study(TableResult):
+    """`table` holds the main scores. `tables` and `figures` hold everything, by the names of their files.
+
+    `facts` say what was run: the paper, the options, each model's settings and the inputs' digests.
+    """
+
+    tables: dict[str, pl.DataFrame]
+    figures: dict[str, Chart]
+    notes: list[str]
+    facts: dict[str, Any]
+    page: Page
+
+    def headlines(self) -> Iterator[tuple[str, pl.DataFrame]]:
+        """The test period's scores, under a heading for each variable and task."""
+        return page.headlines(self.table)
+
+    def plot(self, name: str = "rmse") -> Any:
+        """One of `figures`, as an Altair chart."""
+        if name not in self.figures:
+            raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(self.figures)}.")
+        return style.altair(self.figures[name])
+
+    def html(self) -> str:
+        """The report's text: one page that works offline."""
+        return self.page.html()
+
+    def save(self, folder: str | Path) -> None:
+        """Write the tables as CSV, the figures as PNG and SVG, report.html and study.json.
+
+        The files of an earlier study in the folder are removed, so that none is taken for this one's.
+        """
+        folder = Path(folder)
+        drawings = [f"{name}.{form}" for name in self.figures for form in ("png", "svg")]
+        names = [*(f"{name}.csv" for name in self.tables), *drawings, _REPORT]
+        stale = _earlier(folder)
+        for given in map(Path, self.facts["inputs"]):
+            if given.resolve().parent == folder.resolve() and given.name in (*names, *stale):
+                raise InputError(f"{given} is an input, and would be overwritten. Give another folder.")
+        with atomic_folder(folder, replaces=stale) as scratch:
+            list(
+                pmap(
+                    lambda name: style.save(self.figures[name], scratch / name),
+                    list(self.figures),
+                    threads=True,
+                )
+            )
+            for name, table in self.tables.items():
+                write_table(table.with_columns(pl.col(pl.Float64).round_sig_figs(8)), scratch / f"{name}.csv")
+            (scratch / _REPORT).write_text(self.html(), encoding="utf-8")
+            manifest = {"version": VERSION, **self.facts, "files": names}
+            (scratch / _MANIFEST).write_text(json.dumps(manifest, indent=1, default=repr), encoding="utf-8")
+
+
+def _earlier(folder: Path) -> list[str]:
+    """The files in the folder that its manifest lists."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        listed = json.loads((folder / _MANIFEST).read_bytes())["files"]
+        return [path.name for path in folder.iterdir() if path.name in listed]
+    return []
