@@ -1,10 +1,9 @@
 """Weifang's 32 fits (8 networks, 4 variables) as a whole process, against Keras and PyTorch.
 
-    python -m benchmarks.networks_speed [--epochs 200] [--peers keras,torch] [FILE]
+    python -m benchmarks.networks_speed [--epochs 200] [--peers keras,keras-cached,torch] [FILE]
 
-All three train the same layers on the same windows, on all cores. Keras runs on JAX with
-`steps_per_execution` and a compile cache on disk, which a short run warms first. Only stationcast also pays
-for a validation loss after every epoch.
+All train the same layers on the same windows, on all cores. Keras runs on JAX with `steps_per_execution`:
+as it comes, and as `keras-cached`, with JAX's compile cache switched on and warmed by a short run.
 """
 
 import argparse
@@ -18,10 +17,10 @@ from multiprocessing import get_context
 import numpy as np
 
 from benchmarks.harness import SHARED, measure
-from stationcast.core.parallel import cores
+from stationcast.core.parallel import cores, pmap
 from stationcast.models.nets.presets import PRESETS
 
-# The slowest come first, so that the peers' workers finish together.
+# The slowest come first, so that the workers finish together.
 MODELS = [model for name, model in reversed(PRESETS.items()) if name.startswith("weifang-")]
 VARIABLES = ["tmean", "tmin", "tmax", "precip"]
 
@@ -37,9 +36,12 @@ def record(file):
 
 def with_stationcast(file, epochs):
     past, training, validation = record(file)
-    for model in MODELS:
+
+    def fit(model):
         model = replace(model, epochs=epochs)
-        assert np.isfinite(model.hindcast(model.fit_parts(past, training, validation), past)[:, -1]).all()
+        return model.hindcast(model.fit_parts(past, training, validation), past)[:, -1]
+
+    assert np.isfinite(list(pmap(fit, MODELS, threads=True))).all()
 
 
 def windows(model, values, training):
@@ -69,9 +71,11 @@ def keras_fit(model, values, training):
             chain.append(recurrent(model.units, return_sequences=position < len(model.layers)))
     network = keras.Sequential([*chain, layers.Dense(1)])
     steps = -(-len(x) // model.batch_size)
+    # A short last batch would take Keras off its compiled loop, so it is filled up, as ours is.
+    x, y = (array[np.arange(steps * model.batch_size) % len(array)] for array in (x, y))
     network.compile(keras.optimizers.Adam(model.learning_rate), "mse", steps_per_execution=steps)
     network.fit(x, y, batch_size=model.batch_size, epochs=model.epochs, verbose=0)
-    return network.predict_on_batch(everything)
+    return network.predict(everything, batch_size=len(everything), verbose=0)
 
 
 def torch_fit(model, values, training):
@@ -123,7 +127,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("file", nargs="?", default=SHARED / "data/papers/weifang.csv")
     parser.add_argument("--epochs", type=int, default=200)
-    parser.add_argument("--peers", default="keras,torch")
+    parser.add_argument("--peers", default="keras,keras-cached,torch")
     parser.add_argument("--only", choices=["stationcast", "keras", "torch"], help="run this one, untimed")
     args = parser.parse_args()
     if args.only == "stationcast":
@@ -139,9 +143,10 @@ def main():
         cold, warm = timed("stationcast"), timed("stationcast")
         print(f"stationcast, cold cache {cold}\nstationcast, warm cache {warm}", flush=True)
         for peer in filter(None, args.peers.split(",")):
-            if peer == "keras":
-                print(f"keras, one epoch, cold  {timed(peer, 1)}", flush=True)
-            cost = timed(peer)
+            os.environ["JAX_ENABLE_COMPILATION_CACHE"] = str(peer == "keras-cached")
+            if peer == "keras-cached":
+                timed("keras", epochs=1)
+            cost = timed(peer.removesuffix("-cached"))
             over_warm, over_cold = cost.seconds / warm.seconds, cost.seconds / cold.seconds
             print(f"{peer:23} {cost}  {over_warm:.1f}x our warm run, {over_cold:.1f}x our cold", flush=True)
     return None

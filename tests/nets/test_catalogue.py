@@ -92,12 +92,15 @@ def test_a_history_of_any_length_raises_nothing(name, origin):
 
 
 def test_a_seed_repeats_in_another_process_and_on_one_core():
-    script = (
-        "import sys; from stationcast.run import catalogue; from tests.nets.records import chaos;"
-        "from stationcast.core.parallel import limit_jobs\n"
-        "with limit_jobs(1): model = catalogue.model('gru', epochs=3, seed=7).model; past = chaos(4, 300).history(299);"
-        "sys.stdout.write(model.forecast(model.fit(past), past, 2).members.tobytes().hex())"
-    )
+    script = """if True:
+        from stationcast.core.parallel import limit_jobs
+        from stationcast.run import catalogue
+        from tests.nets.records import chaos
+
+        model, past = catalogue.model("gru", epochs=3, seed=7).model, chaos(4, 300).history(299)
+        with limit_jobs(1):
+            print(model.forecast(model.fit(past), past, 2).members.tobytes().hex(), end="")
+    """
     paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
     there = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, check=True, env=os.environ | paths

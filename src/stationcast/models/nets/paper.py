@@ -55,7 +55,8 @@ class PaperNetwork(Settings):
         """Fit on chosen targets. The two masks are [time] or [series, time], and need not be contiguous.
 
         Scaling and gap filling come from the training part alone. The result's `losses` [series, epoch, 2]
-        are the training and validation curves on the scaled values, NaN after the last epoch.
+        are the training and validation curves on the scaled values, NaN after the last epoch. The second
+        needs `patience` or `validation_curve`.
         """
         require("nets", "A neural network")
         masks = [np.broadcast_to(mask, past.values.shape) for mask in (training, validation)]

@@ -13,7 +13,7 @@ _jinan_cnn = partial(_jinan, filters=(16, 32), batch_norm=True)
 _weifang = partial(PaperNetwork, window=11, units=50, epochs=200, batch_size=12, learning_rate=0.005)
 _weifang_cnn = partial(_weifang, filters=(12, 12))
 
-_delhi = partial(PaperNetwork, units=32, learning_rate=0.001)
+_delhi = partial(PaperNetwork, units=32, learning_rate=0.001, validation_curve=True)
 
 PRESETS: dict[str, PooledNetwork | PaperNetwork] = {
     "ann": PooledNetwork(layers=("dense",)),

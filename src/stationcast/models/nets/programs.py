@@ -30,6 +30,9 @@ if jax.config.jax_compilation_cache_dir is None:
     jax.config.update("jax_compilation_cache_dir", str(_home / "stationcast" / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
+# Each fit has a thread already, and handing every epoch on to another costs a twentieth of its time.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
 # The cores are spent on separate fits, which also keeps a fit's sums in one order on any number of cores.
 _OPTIONS = {"xla_cpu_multi_thread_eigen": False, "xla_cpu_prefer_vector_width": 512}
 if jax.__version_info__ < (0, 11):

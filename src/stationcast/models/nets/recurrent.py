@@ -63,7 +63,7 @@ class Recurrent(eqx.Module):
     ) -> None:
         biases = np.repeat(np.array(_CELLS[kind].biases, float), units)
         self.feed = eqx.tree_at(lambda dense: dense.bias, Dense(rng, inputs, len(biases)), biases)
-        self.recall = np.linalg.qr(rng.normal(size=(len(biases), units))).Q.T
+        self.recall = rng.uniform(-1, 1, (units, len(biases))) / np.sqrt(units)
         self.kind, self.activation, self.last = kind, activation, last
 
     def __call__(self, x: Array) -> Array:

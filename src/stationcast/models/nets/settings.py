@@ -74,6 +74,7 @@ class Settings:
     goal: float = 0.0
     validation: float = 0.1
     patience: int | None = None
+    validation_curve: bool = False
 
     leads: int | None = None
     seed: int = 0

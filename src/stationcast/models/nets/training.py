@@ -20,7 +20,7 @@ _DENSE_BFGS = 300
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """`losses` [epoch, 2] are the mean training and validation loss, the second NaN if there is no such part.
+    """`losses` [epoch, 2] are the mean training and validation loss, the second NaN where it is not taken.
 
     `weights` are those of `epoch`: the best on the validation part if `patience` is set, or else the last.
     """
@@ -42,7 +42,8 @@ def train(
     """Train from these weights. `training` has at least one example, and each has a target."""
     if shape.batch_norm:
         weights = np.asarray(programs.measure(shape, weights, _sample(training, rng)))
-    progress = _Progress(settings, _Loss(shape, validation) if len(validation.targets) else None, weights)
+    watched = len(validation.targets) and (settings.patience or settings.validation_curve)
+    progress = _Progress(settings, _Loss(shape, validation) if watched else None, weights)
     with suppress(StopIteration), np.errstate(all="ignore"):
         if settings.trainer in LEAST_SQUARES:
             _least_squares(settings, shape, weights, training, progress)
@@ -90,8 +91,9 @@ class _Progress:
         if self.patience and self.validate:
             self.best = self.validate(self.kept)
 
-    def __call__(self, weights: Any, loss: float) -> None:
+    def __call__(self, weights: Any, loss: Any, count: float = 1) -> None:
         checked = self.validate(weights) if self.validate else np.nan
+        loss = float(loss) / count
         self.losses.append((loss, checked))
         epoch = len(self.losses)
         if not self.patience or checked < self.best:
@@ -126,7 +128,7 @@ def _descend(
         weights, state, loss = programs.epoch(
             shape, settings.trainer, weights, state, data, batches, steps, numbers
         )
-        progress(weights if sample is None else programs.measure(shape, weights, sample), float(loss) / total)
+        progress(weights if sample is None else programs.measure(shape, weights, sample), loss, total)
 
 
 def _line_search(
@@ -177,7 +179,7 @@ def _least_squares(
     for step in marquardt.steps(
         residuals, jacobian, weights.astype(float), settings.l2 * total, bayesian=settings.trainer == "bayes"
     ):
-        progress(step.weights.astype(np.float32), step.squared_error / total)
+        progress(step.weights.astype(np.float32), step.squared_error, total)
 
 
 def _bucket(count: int) -> int:
