@@ -1,0 +1,197 @@
+import json
+import logging
+import signal
+from pathlib import Path
+from threading import Event
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from stationcast.cli import options
+from stationcast.cli.reading import reads_files
+from stationcast.core.errors import InputError
+
+stream = Typer(help="Live readings: publish them, store them and forecast from them.", no_args_is_help=True)
+
+Store = Annotated[str, Argument(metavar="STORE", help="A folder, or an hdfs:// address.")]
+Files = Annotated[list[str] | None, Argument(help="Station files or folders.")]
+Example = Annotated[bool, Option("--example", help="Use NOAA's record for Clemson, South Carolina.")]
+Topic = Annotated[str, Option(help="The topic of the readings.")]
+KafkaConfig = Annotated[
+    Path | None, Option(help="A file of librdkafka's NAME=VALUE settings, as for TLS and SASL.")
+]
+
+_SHOWN = 20
+
+
+@stream.command()
+@reads_files
+def publish(
+    reading: dict[str, Any],
+    brokers: Annotated[str, Option(metavar="HOST:PORT", help="Kafka's address.")],
+    files: Files = None,
+    example: Example = False,
+    topic: Topic = "readings",
+    rate: Annotated[float | None, Option(help="Readings a second. [default: as fast as it can]")] = None,
+    kafka_config: KafkaConfig = None,
+) -> None:
+    """Replay files into a topic, oldest reading first."""
+    from stationcast.api import streaming
+
+    source = _source(files, example)
+    count = streaming.publish(source, brokers, topic=topic, rate=rate, kafka_config=kafka_config, **reading)
+    print(f"Published {count:,} readings to {topic}.")
+
+
+@stream.command()
+@reads_files
+def load(reading: dict[str, Any], store: Store, files: Files = None, example: Example = False) -> None:
+    """Add files to a store, which is made if there is none."""
+    from stationcast.api import streaming
+
+    print(f"Added {streaming.load(_source(files, example), store, **reading):,} new readings to {store}.")
+
+
+@stream.command()
+@reads_files
+def run(
+    reading: dict[str, Any],
+    store: Store,
+    brokers: Annotated[str | None, Option(metavar="HOST:PORT", help="Read from Kafka.")] = None,
+    topic: Topic = "readings",
+    forecast_topic: Annotated[str, Option(help="The topic that forecasts are published to.")] = "forecasts",
+    kafka_config: KafkaConfig = None,
+    watch: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Read the files that arrive in a folder.")
+    ] = None,
+    once: Annotated[bool, Option("--once", help="Stop when all that was waiting has been forecast.")] = False,
+    stations: Annotated[
+        Path | None, Option(help="A file that lists the only stations to accept, one a line.")
+    ] = None,
+    accept_loss: Annotated[
+        bool, Option("--accept-loss", help="Go on although unread messages are gone.")
+    ] = False,
+    model: options.ModelName = None,
+    changes: options.Set = None,
+    window: options.Window = None,
+    load: options.Load = None,
+    horizon: options.Horizon = None,
+    seed: options.Seed = None,
+    verify: Annotated[bool, Option(help="Also score each forecast's method on hindcasts.")] = False,
+    refit_every: Annotated[
+        int | None, Option(help="Periods between fits. [default: 1 month or 30 days]")
+    ] = None,
+    wait: Annotated[float, Option(help="Seconds to wait for a silent station.")] = 86400,
+    jobs: options.Jobs = None,
+    engine: options.Engine = "local",
+    master: options.Master = None,
+) -> None:
+    """Store a feed, and forecast whenever a day or month closes. It resumes where it was stopped or killed."""
+    from stationcast.api import streaming
+    from stationcast.core.parallel import limit_jobs
+
+    plan = streaming.schedule(
+        model=model,
+        settings=options.settings(changes, window),
+        load=load,
+        horizon=horizon,
+        freq=reading.pop("freq", None),
+        variables=reading.pop("variables", None),
+        seed=seed,
+        verify=verify,
+        refit_every=refit_every,
+        wait=wait,
+    )
+    log, handler = logging.getLogger("stationcast.stream"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    with limit_jobs(jobs):
+        streaming.run(
+            store,
+            brokers=brokers,
+            topic=topic,
+            watch=watch,
+            forecasts=plan,
+            forecast_topic=forecast_topic,
+            engine=engine,
+            master=master,
+            kafka_config=kafka_config,
+            stations=stations
+            and [name.strip() for name in stations.read_text("utf-8-sig", "replace").splitlines()],
+            accept_loss=accept_loss,
+            once=once,
+            stop=_stop_on_signal(),
+            **reading,
+        )
+
+
+@stream.command()
+def status(
+    store: Store,
+    kafka_config: KafkaConfig = None,
+    as_json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False,
+) -> None:
+    """Show the lag, each station's last reading, the quarantine and the live skill."""
+    from stationcast.api import streaming
+    from stationcast.cli import display
+
+    found = streaming.status(store, kafka_config=kafka_config)
+    if as_json:
+        print(json.dumps(found.to_dict()))
+        return
+    if found.topic:
+        lag = "unknown, as the broker did not answer" if found.lag is None else f"{found.lag:,} messages"
+        print(f"Lag on {found.topic}: {lag}")
+    print(
+        f"Readings: {found.stations['readings'].sum():,} stored, {found.pending:,} of them not aggregated yet"
+    )
+    quiet = f", the {_SHOWN} longest silent" * (len(found.stations) > _SHOWN)
+    for title, table in {
+        f"Stations ({len(found.stations):,}{quiet})": found.stations.sort("last_reading", "station").head(
+            _SHOWN
+        ),
+        f"Quarantined ({found.quarantine['count'].sum():,})": found.quarantine,
+        "Live skill" + " (no forecast has been observed yet)" * found.skill.is_empty(): found.skill,
+    }.items():
+        rows = [{name: _cell(value) for name, value in row.items()} for row in table.iter_rows(named=True)]
+        print(f"\n{title}", *(display.aligned(rows) if rows else ()), sep="\n")
+
+
+@stream.command()
+def forecasts(
+    store: Store,
+    output: Annotated[Path, Option("--output", "-o", help="The table: .csv, .parquet or .nc.")],
+) -> None:
+    """Write each station's newest forecast."""
+    from stationcast.api import streaming
+
+    streaming.latest(store).write(output)
+
+
+def _source(files: list[str] | None, example: bool) -> Any:
+    from stationcast.api import reading
+
+    if bool(files) == example:
+        raise InputError("Give either a station file or --example.")
+    return reading.example() if example else files
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    text = f"{value:%Y-%m-%d %H:%M}Z" if hasattr(value, "hour") else "" if value is None else str(value)
+    return "".join(letter if letter.isprintable() else "?" for letter in text[:60])
+
+
+def _stop_on_signal() -> Event:
+    """The first Ctrl-C or SIGTERM lets the batch in hand be committed. A second ends the process at once."""
+    stop = Event()
+
+    def heard(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, heard)
+    return stop

@@ -1,0 +1,231 @@
+"""Runs each group of stations on a Spark executor. The driver sees stations' names and results, not the input."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
+
+import polars as pl
+import pyarrow as pa
+from pyarrow.parquet import read_schema
+
+from stationcast.core import calendar
+from stationcast.core.calendar import Freq
+from stationcast.core.errors import InputError
+from stationcast.core.panel import SERIES, Panel
+from stationcast.engines.spark import checked, failures, guarded, session, spread
+from stationcast.readers import inputs, steps
+from stationcast.readers.options import NoValuesError, Options
+from stationcast.run import groups
+from stationcast.run.backtest import Plan, backtest_group
+from stationcast.run.forecast import forecast_group
+from stationcast.run.task import Outcome, Task
+from stationcast.store import is_store
+from stationcast.store.derive import Contents
+from stationcast.store.folder import folder_at
+from stationcast.store.tables import Store, exists
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+Work: TypeAlias = Callable[[Panel], Outcome]
+
+_BUCKET = 256  # stations that are cleaned together
+_NO_VALUES = pl.DataFrame(
+    schema={"station": pl.String, "variable": pl.String, "time": pl.Date, "value": pl.Float64}
+)
+
+
+@dataclass(frozen=True)
+class Stations:
+    """What the driver knows of the input: each series' key, and the first and last period of all."""
+
+    keys: list[tuple[str, str]]
+    start: int
+    end: int
+    notes: list[str]
+    over_groups: Callable[[Work], list[Outcome]]
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(variable for _, variable in self.keys)
+
+
+def forecast(stations: Stations, task: Task, verify: bool) -> Outcome:
+    return Outcome.joined(
+        stations.over_groups(partial(forecast_group, task=task, origin=stations.end, verify=verify))
+    )
+
+
+def backtest(stations: Stations, task: Task, plan: Plan) -> Outcome:
+    return Outcome.joined(stations.over_groups(partial(backtest_group, task=task, plan=plan)))
+
+
+def executors_read(source: Any) -> bool:
+    """Whether it is a store, or Parquet files or folders. Anything else is read on the driver, into a panel."""
+
+    def parquet(one: Any) -> bool:
+        path = Path(one) if isinstance(one, str | os.PathLike) else None
+        return bool(
+            path
+            and (
+                path.suffix == ".parquet"
+                or str(one).startswith("hdfs://")
+                or next(path.rglob("*.parquet"), None)
+            )
+        )
+
+    given = _listed(source)
+    return (
+        bool(given) and all(map(parquet, given)) and (len(given) == 1 or not any(map(_has_manifest, given)))
+    )
+
+
+@contextmanager
+def opened(source: Any, options: Options, task: Task, master: str | None) -> Iterator[Stations]:
+    """A panel, or a source that `executors_read`, ready to be forecast inside the block. `options` has a freq."""
+    only = "precip" if task.product.is_spi else None
+    with session(master) as spark, failures():
+        if isinstance(source, Panel):
+            over = partial(_over_panel, spark, source)
+            yield Stations(source.keys, source.start, source.end, [], over)
+        elif _has_manifest(first := _listed(source)[0]):
+            yield _from_store(spark, str(first), options, only)
+        else:
+            yield from _from_parquet(spark, list(map(str, _listed(source))), options, only)
+
+
+def _listed(source: Any) -> list[Any]:
+    return list(source) if isinstance(source, list | tuple) else [source]
+
+
+def _has_manifest(source: Any) -> bool:
+    return is_store(source) and exists(source)
+
+
+def _over_panel(spark: "SparkSession", panel: Panel, work: Work) -> list[Outcome]:
+    return spread(spark, work, groups.split(panel))
+
+
+def _from_store(spark: "SparkSession", uri: str, options: Options, only: str | None) -> Stations:
+    contents = Contents.of(Store(uri))
+
+    def values(names: Sequence[str]) -> pl.DataFrame:
+        return _cleaned(lambda: steps.combine([contents.record(options, names)], options, ""), only)[0]
+
+    buckets = [some["station"].to_list() for some in contents.stations.iter_slices(_BUCKET)]
+    spans = pl.concat([_spans(_NO_VALUES), *spread(spark, lambda names: _spans(values(names)), buckets)])
+
+    def over(work: Work) -> list[Outcome]:
+        members = _numbered(spans).group_by("group", maintain_order=True).agg("station")["station"].to_list()
+        return spread(spark, lambda names: work(Panel.from_table(values(names), _freq(options))), members)
+
+    return _stations(spans, options, [], over)
+
+
+def _from_parquet(
+    spark: "SparkSession", paths: list[str], options: Options, only: str | None
+) -> Iterator[Stations]:
+    """Rows are shuffled to buckets of whole stations for the readers, then to the groups, which are known by then."""
+    from pyspark.sql import functions as sql
+
+    spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
+    rows = spark.read.parquet(*(path if "://" in path else str(Path(path).resolve()) for path in paths))
+    if "station" not in rows.columns:
+        raise InputError(
+            f"{paths[0]} has no column 'station', by which Spark would part it. `stationcast convert` writes one."
+        )
+    times = _time_types(rows.inputFiles()[0])
+
+    def clean(bucket: pa.Table) -> pa.Table:
+        def read() -> Any:
+            found = inputs.gather([pl.DataFrame(bucket).drop("_bucket").cast(times)], options)
+            record, remarks = steps.combine(found.records, options, found.clock)
+            return record, found.notes + remarks
+
+        result = guarded(_cleaned, read, only)
+        table, notes = (_NO_VALUES, result) if isinstance(result, InputError) else result
+        summary = pl.DataFrame({"summary": [pickle.dumps((_spans(table), notes))]})
+        return pl.concat([table, summary], how="diagonal").to_arrow(compat_level=pl.CompatLevel.oldest())
+
+    count = max(rows.select(sql.approx_count_distinct("station")).collect()[0][0] // _BUCKET + 1, 2)
+    buckets = rows.withColumn("_bucket", sql.pmod(sql.hash("station"), count)).repartition(count, "_bucket")
+    columns = "station string, variable string, time date, value double, summary binary"
+    cleaned = buckets.groupBy("_bucket").applyInArrow(clean, columns).persist()
+    summaries = [pickle.loads(row[0]) for row in cleaned.select("summary").dropna().collect()]
+    notes = [note for _, some in summaries for note in checked(some)]
+    spans = pl.concat([_spans(_NO_VALUES), *(some for some, _ in summaries)])
+
+    def over(work: Work) -> list[Outcome]:
+        def run(group: pa.Table) -> pa.Table:
+            panel = Panel.from_table(pl.DataFrame(group).sort(*SERIES, "time"), _freq(options))
+            return pa.table({"first": [panel.stations[0]], "outcome": [pickle.dumps(guarded(work, panel))]})
+
+        numbers = _numbered(spans)
+        grouped = cleaned.drop("summary").join(
+            sql.broadcast(spark.createDataFrame(numbers.to_arrow(compat_level=pl.CompatLevel.oldest()))),
+            "station",
+        )
+        # A task for each group, because a hash would give some tasks several and others none.
+        grouped = grouped.repartitionById(numbers["group"].n_unique(), "group")
+        done = grouped.groupBy("group").applyInArrow(run, "first string, outcome binary").collect()
+        return [checked(pickle.loads(outcome)) for _, outcome in sorted(done)]
+
+    try:
+        yield _stations(spans, options, notes, over)
+    finally:
+        cleaned.unpersist()
+
+
+def _time_types(file: str) -> dict[Any, Any]:
+    """The time columns as the file has them. Spark forgets their zone, and takes nanoseconds for numbers."""
+    address = url2pathname(urlsplit(file).path) if file.startswith("file:") else unquote(file)
+    folder, name = os.path.split(address)
+    with folder_at(folder).open(name) as content:
+        schema = pl.DataFrame(read_schema(content).empty_table()).schema
+    return {column: kind for column, kind in schema.items() if isinstance(kind, pl.Datetime)}
+
+
+def _cleaned(read: Callable[[], Any], only: str | None) -> tuple[pl.DataFrame, list[str]]:
+    """Some stations' values and notes. That they have none is no error while others may."""
+    try:
+        record, notes = read()
+    except NoValuesError as error:
+        return _NO_VALUES, [str(error)]
+    return record.to_table().filter(pl.col("variable") == only if only else True), notes
+
+
+def _spans(values: pl.DataFrame) -> pl.DataFrame:
+    return values.group_by(SERIES).agg(first=pl.col("time").min(), last=pl.col("time").max())
+
+
+def _numbered(spans: pl.DataFrame) -> pl.DataFrame:
+    numbers = groups.group_numbers(spans["station"])
+    return pl.DataFrame({"station": list(numbers), "group": pl.Series(numbers.values(), dtype=pl.Int32)})
+
+
+def _freq(options: Options) -> Freq:
+    return "daily" if options.freq == "daily" else "monthly"
+
+
+def _stations(
+    spans: pl.DataFrame, options: Options, notes: list[str], over: Callable[[Work], list[Outcome]]
+) -> Stations:
+    freq, notes = _freq(options), list(dict.fromkeys(notes))
+    if spans.is_empty():
+        raise InputError(
+            notes[-1] if notes else f"The input has no complete {freq} value of the variables asked for."
+        )
+    start, end = (calendar.period(day, freq) for day in spans.select(pl.min("first"), pl.max("last")).row(0))
+    summary = (
+        f"Spark read {spans['station'].n_unique():,} stations in buckets; {freq}, "
+        f"{calendar.label(start, freq)} to {calendar.label(end, freq)}."
+    )
+    more = [f"{len(notes) - 8:,} more notes like these, from other buckets."] * (len(notes) > 8)
+    return Stations(spans.select(SERIES).sort(SERIES).rows(), start, end, [*notes[:8], *more, summary], over)
