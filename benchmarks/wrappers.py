@@ -4,8 +4,7 @@
 
 Skill is CRPS skill in percent over the running climatology of the whole record, averaged over series. The
 interval of the gain is 95%, from resampling years. For `transfer`, every third station is cut to five years
-before the first origin, and only those stations are scored. A base of `chronos-2`, `sarima` or `ets` with no
-wrappers gives that model's own row.
+before the first origin, and only those stations are scored.
 """
 
 import argparse
@@ -15,10 +14,9 @@ import numpy as np
 import polars as pl
 
 import stationcast
-from benchmarks.harness import SHARED
+from benchmarks.accuracy import panels
 from stationcast.cli.options import settings
 
-STARTS = {"china": 2003, "uk": 2011, "brazil": 2003, "india": 2008}
 CASE = ["station", "variable", "time"]
 
 
@@ -27,8 +25,8 @@ def hindcasts(
 ) -> tuple[pl.DataFrame, float]:
     """The scored cases of all four panels, and the seconds that they took."""
     tables, began = [], time.perf_counter()
-    for name, year in STARTS.items():
-        record = pl.read_parquet(SHARED / f"data/panels/{name}.parquet")
+    for _, record in panels():
+        year = record["time"].max().year - 9
         stations = record["station"].unique().sort()[: args.stations].to_list()
         record = record.filter(pl.col("station").is_in(stations))
         if shorten:
@@ -84,11 +82,8 @@ def main() -> None:
         print(line, flush=True)
         return skill
 
-    wrappers = list(filter(None, args.wrappers.split(",")))
-    bases = {
-        short: show(args.base, {}, short)
-        for short in sorted({one == "transfer" for one in wrappers} or {False})
-    }
+    wrappers = args.wrappers.split(",")
+    bases = {short: show(args.base, {}, short) for short in sorted({one == "transfer" for one in wrappers})}
     for wrapper in wrappers:
         show(
             f"{wrapper}+{args.base}", settings(args.set), wrapper == "transfer", bases[wrapper == "transfer"]

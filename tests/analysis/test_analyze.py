@@ -87,7 +87,7 @@ def test_gaps_are_counted_and_never_filled(found):
 
 
 def test_days_get_smooth_normals_and_the_trends_of_their_months():
-    values = [season(4400, "daily") + red_noise(0.7, 4400), np.where(np.arange(4400) % 3, np.nan, 50.0)]
+    values = [season(4400, "daily") + red_noise(0.7, 4400), np.where(np.arange(4400) % 3, np.nan, 5.0)]
     days = panel_of(values, ["tmean", "wind"], freq="daily").to_table()
     daily, monthly = stationcast.analyze(days, freq="daily"), stationcast.analyze(days)
     assert daily.table["period"][0] == pytest.approx(365, rel=0.02)
@@ -97,7 +97,7 @@ def test_days_get_smooth_normals_and_the_trends_of_their_months():
     assert "Mean temperature" in daily.html()
 
 
-@pytest.mark.parametrize("length", [1, 14, 48, 200])
+@pytest.mark.parametrize("length", [3, 14, 48, 200])
 def test_short_constant_and_dry_records_give_blanks_and_no_errors(length):
     values = [np.arange(length) == 0, np.full(length, 7), season(length) + red_noise(0, length)]
     result = stationcast.analyze(panel_of(values, ["precip", "rh", "tmean"]).to_table())

@@ -69,6 +69,11 @@ def test_a_planted_period_is_recovered_across_gaps_and_a_trend(period):
     assert wavelet.morlet(values).peak() == (pytest.approx(period, rel=0.03), True)
 
 
+def test_a_record_too_short_for_its_cycle_names_no_other():
+    assert wavelet.dominant_period(season(48) + red_noise(0, 48)) == pytest.approx(12, abs=0.5)
+    assert np.isnan(wavelet.dominant_period(season(30) + red_noise(0, 30)))
+
+
 def test_the_year_is_found_in_days():
     assert wavelet.dominant_period(season(4000, "daily") + red_noise(0.7, 4000)) == pytest.approx(
         365, rel=0.02

@@ -62,7 +62,7 @@ def adf(values: np.ndarray) -> Adf:
     """
     from statsmodels.tsa.adfvalues import mackinnoncrit, mackinnonp
 
-    count = np.count_nonzero(~np.isnan(values))
+    count = int(np.count_nonzero(~np.isnan(values)))
     if count < 20 or not varies(values):
         return Adf()
     most = min(ceil(12 * (count / 100) ** 0.25), count // 2 - 2)
@@ -71,14 +71,14 @@ def adf(values: np.ndarray) -> Adf:
             return Adf()
         most //= 2
     # The triangle's last column holds what each further lag takes off the sum of squares.
-    squares = np.cumsum(np.linalg.qr(equations, mode="r")[::-1, -1] ** 2)[::-1][2:]
+    squares = np.cumsum(np.asarray(np.linalg.qr(equations, mode="r"))[::-1, -1] ** 2)[::-1][2:]
     lags = int(
         np.argmin(len(equations) * np.log(squares + 1e-20 * squares[0] + 1e-300) + 2 * np.arange(most + 1))
     )
 
     equations = _equations(values, lags)
     # With the level as the last regressor, its t is a ratio of two entries.
-    triangle = np.linalg.qr(equations[:, [0, *range(2, lags + 2), 1, -1]], mode="r")
+    triangle = np.asarray(np.linalg.qr(equations[:, [0, *range(2, lags + 2), 1, -1]], mode="r"))
     if abs(triangle[-1, -1]) <= 1e-9 * np.linalg.norm(equations[:, -1]):
         return Adf()  # an exact recurrence leaves nothing to test against
     error = abs(triangle[-1, -1]) / np.sqrt(len(equations) - lags - 2)

@@ -44,7 +44,8 @@ class Wavelet:
     def peak(self) -> tuple[float, bool]:
         """The dominant period, and whether it stands above red noise at 5%, for all the periods searched.
 
-        It is the highest peak of `variance` that does so, or else the highest of all.
+        It is the highest peak of `variance` that does so, or else the highest of all. It is NaN if the
+        variance is still rising there at the longest period, since the record is then too short to say.
         """
         variance = np.nan_to_num(self.variance)
         padded = np.pad(variance, 1)
@@ -54,6 +55,8 @@ class Wavelet:
             variance > self.variance_level(0.05 / searched)
         )
         top = int(np.argmax(variance * clear if clear.any() else variance))
+        if top == len(variance) - 1:
+            return nan, False
         offset = 0.0
         if padded[top] > 0 and padded[top + 2] > 0:
             below, at, above = np.log(padded[top : top + 3])
@@ -62,7 +65,7 @@ class Wavelet:
 
 
 def morlet(values: np.ndarray) -> Wavelet | None:
-    """The transform of one series less its linear trend, at periods from 2 steps to a quarter of the record.
+    """The transform of one series less its linear trend, at periods from 2 steps to the cone's tip.
 
     Gaps count as no departure from the trend. None if there are under 16 values, or they lie on a line.
     """
@@ -73,10 +76,10 @@ def morlet(values: np.ndarray) -> Wavelet | None:
     steps = np.arange(len(values))
     cone = np.minimum(steps - first, last - steps).clip(0) * _PERIOD_PER_SCALE / np.sqrt(2)
     length = int(last - first + 1)
-    # The zeros beyond the record keep its two ends apart, by three scales of the longest wavelet.
+    # The zeros beyond the record keep its two ends apart, by two scales of the longest wavelet.
     size = 1 << int(1.75 * length).bit_length()
     periods, filters = _bank(size)
-    periods = periods[periods <= length / 4]
+    periods = periods[periods <= cone.max()]
     signal = np.nan_to_num(residuals[first : last + 1] / np.nanstd(residuals)).astype(np.float32)
     transform = np.fft.ifft(np.fft.rfft(signal, size) * filters[: len(periods)], size)[:, :length]
     power = np.zeros((len(periods), len(values)), np.float32)
@@ -100,7 +103,7 @@ def dominant_period(values: np.ndarray) -> float:
 @lru_cache(maxsize=4)
 def _bank(size: int) -> tuple[np.ndarray, np.ndarray]:
     """Periods, and the wavelets' Fourier transforms [period, frequency], each of unit energy."""
-    periods = 2 * 2 ** np.arange(0, np.log2(size / 8), 1 / _PER_OCTAVE)
+    periods = 2 * 2 ** np.arange(0, np.log2(size / 4), 1 / _PER_OCTAVE)
     scales = periods[:, None] / _PERIOD_PER_SCALE
     frequencies = 2 * np.pi * np.fft.rfftfreq(size)
     filters = np.sqrt(2 * np.sqrt(np.pi) * scales) * np.exp(-((scales * frequencies - _OMEGA) ** 2) / 2)

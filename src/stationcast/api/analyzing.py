@@ -11,7 +11,7 @@ from stationcast.analysis import normals as analysis_normals
 from stationcast.analysis import tables as analysis
 from stationcast.api.reading import Observations, read
 from stationcast.api.result import TableResult, write_table
-from stationcast.api.tasks import _years as normals_years
+from stationcast.api.tasks import normals_years
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError, require
@@ -20,7 +20,7 @@ from stationcast.core.panel import Panel
 from stationcast.core.parallel import limit_jobs, pmap
 from stationcast.core.variables import describe
 from stationcast.report import analysis_charts, analysis_page, style
-from stationcast.run import normals as run_normals
+from stationcast.run.normals import reference_years
 
 _MOST_FIGURES = 24
 _BREAKS_TOLD = 5
@@ -93,7 +93,7 @@ def analyze(
     panel = observations.panel
     monthly = panel if freq == "monthly" else _months_of(observations)
     december = np.array([monthly.end // 12 * 12 + 11])
-    reference = run_normals.normals(monthly, december, december[:, None] + 1, chosen, False).years[:, 0]
+    reference = reference_years(monthly, december, chosen)[:, 0]
     if chosen and not reference.any():
         span = " to ".join(calendar.label(period, freq) for period in (panel.start, panel.end))
         raise InputError(f"The normals period is {chosen[0]}-{chosen[1]}, but the record runs from {span}.")

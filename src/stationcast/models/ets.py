@@ -63,6 +63,7 @@ class Ets(Statistical):
         season = _season(series) if seasonal == "A" else 1
         values = filled(series.values, _season(series))
         params = np.array(record["_params"])
+        alpha, beta, gamma, phi = params[:4]
         state = params[4:].copy()
         if series.start != record["_start"]:
             # The initial states belong to another period. They run backwards in time, from the last month.
@@ -70,7 +71,7 @@ class Ets(Statistical):
             state[cycle] = np.roll(state[cycle], series.start - record["_start"])
             state[0] = values[:12].mean()
         _, residuals, states, _ = pegelsresid_C(
-            values, season, state, error, trend, seasonal, damping == "D", *params[:4], 1
+            values, season, state, error, trend, seasonal, damping == "D", alpha, beta, gamma, phi, nmse=1
         )
         path = pegelsfcast_C(
             steps, {"states": states, "components": record["_components"], "par": params, "m": season}

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -129,15 +130,8 @@ class Statistical(ABC):
     def _rows(self, cycle: Params, past: History) -> list[History]:
         """Each row as a history of its own, with its values and its guidance in the filter's units."""
         if cycle:
-            guidance = None if past.guidance is None else np.empty(past.guidance.shape)
-            if past.guidance is not None and guidance is not None:
-                for source, lead in np.ndindex(len(guidance), guidance.shape[-1]):
-                    issued = replace(
-                        past, start=past.start + lead + 1, values=past.guidance[source, ..., lead]
-                    )
-                    guidance[source, ..., lead] = Anomalies().standardise(cycle, issued)
             values = Anomalies().standardise(cycle, past).clip(-_LARGEST_ANOMALY, _LARGEST_ANOMALY)
-            past = replace(past, values=values, guidance=guidance)
+            past = replace(past, values=values, guidance=_standardised_guidance(cycle, past))
         return [past.take([row]) for row in range(len(past))]
 
     def _fit_one(self, job: tuple[History, Record | None, bool]) -> tuple[Record, dict[str, np.ndarray]]:
@@ -190,15 +184,18 @@ class Statistical(ABC):
         growth = np.sqrt(np.cumsum(response**2))
         spread = learnt["spread"][known, months] * growth[steps] / growth[known]
         centre = path[steps]
-        for lead in np.flatnonzero(learnt["weights"][:horizon].any(axis=1)):
-            used = learnt["weights"][lead] != 0
-            now = np.append(centre[lead], _features(past, lead + 1)[:, -1])
-            if (
-                len(now) == len(used)
-                and not np.isnan(centred := (now - learnt["centres"][lead, :, months[lead]])[used]).any()
-            ):
-                centre[lead] += learnt["weights"][lead, used] @ centred
-                spread[lead] *= learnt["ratio"][lead]
+        for index in np.flatnonzero(learnt["weights"][:horizon].any(axis=1)).tolist():
+            weights, now = (
+                learnt["weights"][index],
+                np.append(centre[index], _features(past, index + 1)[:, -1]),
+            )
+            if len(now) == len(weights):
+                shift = np.sum(
+                    weights * (now - learnt["centres"][index, :, months[index]]), where=weights != 0
+                )
+                if not np.isnan(shift):
+                    centre[index] += shift
+                    spread[index] *= learnt["ratio"][index]
         return centre[:, None] + spread[:, None] * learnt["shape"][known], self._remark(past.freq)
 
 
@@ -208,6 +205,16 @@ def _quiet() -> Iterator[None]:
     with warnings.catch_warnings(record=True):
         warnings.simplefilter("ignore")
         yield
+
+
+def _standardised_guidance(cycle: Params, past: History) -> np.ndarray | None:
+    if past.guidance is None:
+        return None
+    found = np.empty(past.guidance.shape)
+    for source, index in product(range(len(found)), range(past.guidance.shape[-1])):
+        targets = replace(past, start=past.start + index + 1, values=past.guidance[source, ..., index])
+        found[source, ..., index] = Anomalies().standardise(cycle, targets)
+    return found
 
 
 def _series(past: History, adjusted: bool) -> Series:
@@ -234,7 +241,7 @@ def _learn_errors(
     learnt: dict[str, np.ndarray], past: History, series: Series, filtered: Filtered, terms: int
 ) -> None:
     """Fill `learnt` for the leads up to a third of the record."""
-    count = np.count_nonzero(~np.isnan(filtered.residuals))
+    count = int(np.count_nonzero(~np.isnan(filtered.residuals)))
     steps = np.arange(len(series.values))
     months = series.months(steps)
     # Errors on the data that were fitted are smaller than those to come. A harmonic cycle has ten terms.

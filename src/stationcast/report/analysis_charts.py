@@ -1,8 +1,9 @@
 """Charts of the tables in `analysis.tables`. All but `missing` take the rows of one series."""
 
+import json
 from collections.abc import Sequence
 from math import ceil
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,8 @@ from stationcast.core.calendar import PERIOD_NAME, Freq
 from stationcast.core.variables import describe
 from stationcast.report import style, words
 from stationcast.report.style import BLUE, INK, ORANGE, PALE, RED, WIDTH, Chart
+
+_Key: TypeAlias = tuple[str, dict[str, Any]]
 
 _HEIGHT = 190
 _MOST_POINTS = 1500
@@ -38,8 +41,8 @@ def normals(table: pl.DataFrame) -> Chart:
     line, band = _key(names)
     return _layers(
         rows,
-        _mark("area", x=x, y=_number("low", title), y2={"field": "high"}, color=band),
-        _mark({"type": "line", "point": True}, x=x, y=_number("normal", title), color=line),
+        _mark("area", x=x, y=_number("low", title), y2={"field": "high"}, key=band),
+        _mark({"type": "line", "point": True}, x=x, y=_number("normal", title), key=line),
     )
 
 
@@ -57,11 +60,11 @@ def anomalies(table: pl.DataFrame, freq: Freq, step: dict[str, Any] | None = Non
     )
     thin, thick, *moved = _key(names)
     layers = [
-        _mark({"type": "line", "strokeWidth": 0.8}, x=_TIME, y=_number("anomaly", title), color=thin),
-        _mark({"type": "line", "strokeWidth": 1.6}, x=_TIME, y=_number("smooth", title), color=thick),
+        _mark({"type": "line", "strokeWidth": 0.8}, x=_TIME, y=_number("anomaly", title), key=thin),
+        _mark({"type": "line", "strokeWidth": 1.6}, x=_TIME, y=_number("smooth", title), key=thick),
     ]
     if step and warns:
-        rule = _mark({"type": "rule", "strokeDash": [5, 3], "strokeWidth": 2}, x=_TIME, color=moved[0])
+        rule = _mark({"type": "rule", "strokeDash": [5, 3], "strokeWidth": 2}, x=_TIME, key=moved[0])
         layers.append(rule | {"data": style.data(pl.DataFrame({"time": [step["time"]]}))})
     return _layers(rows, *layers)
 
@@ -93,9 +96,9 @@ def annual(table: pl.DataFrame, trend: dict[str, Any]) -> Chart:
             {"type": "line", "point": {"size": 18}, "strokeWidth": 1.2},
             x=x,
             y=_number("value", title),
-            color=values,
+            key=values,
         ),
-        *(_mark("line", x=x, y=_number("line", title), color=colour) for colour in fitted),
+        *(_mark("line", x=x, y=_number("line", title), key=colour) for colour in fitted),
     )
 
 
@@ -173,20 +176,22 @@ def wavelet(found: Wavelet, start: int, freq: Freq) -> Chart:
     spectrum = pl.DataFrame(
         {"period": found.periods, "variance": found.variance, "level": found.variance_level()}
     )
+    peak = found.peak()[0]
+    name = "No peak" if np.isnan(peak) else f"Peak at {peak:.3g} {PERIOD_NAME[freq]}s"
     own, level_95 = _key(
-        {f"Peak at {found.peak()[0]:.3g} {PERIOD_NAME[freq]}s": BLUE, "Red noise, 95%": RED},
+        {name: BLUE, "Red noise, 95%": RED},
         direction="vertical",
     )
     side = {"y": y | {"field": "period", "axis": None}, "order": {"field": "period"}}
     title = "Mean power ÷ variance"
     variance = _layers(
         spectrum,
-        _mark("line", x=_number("variance", title), **side, color=own),
+        _mark("line", x=_number("variance", title), **side, key=own),
         _mark(
             {"type": "line", "strokeDash": [4, 3], "strokeWidth": 1.2},
             x=_number("level", title),
             **side,
-            color=level_95,
+            key=level_95,
         ),
     )
     return {
@@ -221,19 +226,19 @@ def autocorrelation(table: pl.DataFrame, freq: Freq) -> Chart:
     title = "Autocorrelation"
     return _layers(
         table.select("lag", "values", "anomalies", "level_95", low=-pl.col("level_95")),
-        _mark("area", x=x, y=_number("low", title), y2={"field": "level_95"}, color=noise),
+        _mark("area", x=x, y=_number("low", title), y2={"field": "level_95"}, key=noise),
         _mark(
             {"type": "line", "point": {"size": 14}, "strokeWidth": 1},
             x=x,
             y=_number("values", title),
-            color=values,
+            key=values,
         ),
         _mark(
             {"type": "rule", "strokeWidth": 4},
             x=x,
             y=_number("anomalies", title),
             y2={"datum": 0},
-            color=departures,
+            key=departures,
         ),
     )
 
@@ -318,8 +323,12 @@ def stacked(charts: Sequence[tuple[str, Chart]]) -> Chart:
     }
 
 
-def _mark(mark: str | dict[str, Any], **encoding: Any) -> Chart:
-    return {"mark": mark, "encoding": encoding}
+def _mark(mark: str | dict[str, Any], key: _Key | None = None, **encoding: Any) -> Chart:
+    if key is None:
+        return {"mark": mark, "encoding": encoding}
+    name, colour = key
+    named = {"calculate": json.dumps(name), "as": "key"}
+    return {"mark": mark, "transform": [named], "encoding": encoding | {"color": colour}}
 
 
 def _layers(rows: pl.DataFrame, *layers: Chart) -> Chart:
@@ -330,11 +339,11 @@ def _number(field: str, title: str | None) -> dict[str, Any]:
     return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False}}
 
 
-def _key(colours: dict[str, str], **legend: Any) -> list[dict[str, Any]]:
-    """A colour encoding for each named layer, which together make one legend."""
+def _key(colours: dict[str, str], **legend: Any) -> list[_Key]:
+    """Each name with a colour encoding for its layer, which together make one legend."""
     scale = {"domain": list(colours), "range": list(colours.values())}
     look = {"title": None, "labelLimit": 400, "symbolType": "stroke", "symbolStrokeWidth": 3, **legend}
-    return [{"datum": name, "type": "nominal", "scale": scale, "legend": look} for name in colours]
+    return [(name, {"field": "key", "type": "nominal", "scale": scale, "legend": look}) for name in colours]
 
 
 def _with_units(name: str, variable: str) -> str:

@@ -11,15 +11,14 @@ from stationcast.core.calendar import PERIOD_NAME
 from stationcast.core.panel import Panel
 from stationcast.core.variables import describe
 from stationcast.report import analysis_charts as charts
-from stationcast.report.pages import Bullets, Cell, Choice, Figure, Folded, Page, Section, Table
+from stationcast.report.pages import Block, Bullets, Cell, Choice, Figure, Folded, Page, Section, Table
 from stationcast.report.style import Chart
 
 CAPTIONS = {
     "normals": "Normals: the mean of each calendar month.",
     "anomalies": "Anomalies: departures from the normals.",
     "annual": "Complete years, and their least-squares trend. Its interval allows for autocorrelation.",
-    "wavelet": "Morlet wavelet power. Black lines enclose power above the 95% level of red noise. The veiled "
-    "part lies in the cone of influence, where the record's ends weaken it; gaps are blank.",
+    "wavelet": "Morlet wavelet power, and its mean over time. The record's ends weaken the veiled part.",
     "stl": "STL: the series as a trend, a season and a remainder.",
     "autocorrelation": "Correlation with the series' own past.",
     "lag_correlations": "Correlation with the station's variables at earlier times.",
@@ -81,7 +80,7 @@ def page(panel: Panel, tables: Mapping[str, pl.DataFrame], notes: Sequence[str])
     """Its size is bounded: it lists 2,000 series and charts 36, and the CSV files hold the rest."""
     rows = by_completeness(panel)
     charted = {panel.keys[row]: series_name(panel, row) for row in rows[:_CHARTED]}
-    options = [
+    options: list[tuple[str, Sequence[Block]]] = [
         (
             series_name(panel, row),
             [Figure(chart, CAPTIONS[kind]) for kind, chart in series_charts(panel, tables, row).items()]

@@ -108,7 +108,7 @@ def _extended(params: Params, past: History) -> History:
     """
     values, design = past.values.copy(), _offsets(past)
     months = calendar.months(past.periods, past.freq)
-    for row in np.flatnonzero(params["donor"] >= 0):
+    for row in np.flatnonzero(params["donor"] >= 0).tolist():
         before = slice(int(np.isnan(values[row]).argmin()))
         slope, *offset = params["line"][row]
         # Drawn backwards from the first value, so that a period's noise is the same at every origin.
