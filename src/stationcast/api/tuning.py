@@ -105,9 +105,9 @@ def grid_search(
 ) -> GridSearch:
     """Cross-validate every combination of the settings in `grid`, such as {'units': [8, 16]}.
 
-    The best has the fewest fallbacks and then the highest CRPS skill over climatology, averaged over variables
-    and leads. The last quarter of the periods that forward folds would cover is kept out of the search, to
-    test it on. The rest are as for `cross_validate`.
+    The best has the fewest fallbacks and then the highest CRPS skill over climatology, averaged over
+    variables and leads. The last quarter of the periods that forward folds would cover is kept out of the
+    search, to test it on. The rest are as for `cross_validate`.
     """
     spec = _model(model, settings, seed, folds, scheme)
     candidates = {candidate.spec.name: candidate for candidate in tuning.candidates(spec, grid)}

@@ -68,7 +68,7 @@ def takes_parts(spec: Spec) -> bool:
 
 
 def fit_parts(spec: Spec, panel: Panel, fold: Fold, horizon: int = 1) -> Fitted:
-    """Fit a model that `takes_parts` to a fold. It sees nothing after the fold's last period to learn from."""
+    """Fit a model that `takes_parts` to a fold. It sees nothing after its last period to learn from."""
     model: Any = spec.model
     known = fold.training if fold.validation is None else fold.training | fold.validation
     past = panel.history(panel.start + int(np.flatnonzero(known)[-1]))

@@ -56,7 +56,7 @@ def candidates(spec: Spec, grid: Mapping[str, Any]) -> list[Candidate]:
 
 
 def score_folds(panel: Panel, task: Task, folds: Sequence[Fold], progress: Progress | None) -> pl.DataFrame:
-    """Scores over all stations by variable, model, fold and lead, with a row for all folds if there are several.
+    """Scores over all stations by variable, model, fold and lead, and for several folds together.
 
     `fallbacks` counts the forecasts that a model could not make, so that another's was scored in its place.
     """

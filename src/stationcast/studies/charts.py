@@ -10,7 +10,6 @@ from stationcast.core import calendar
 from stationcast.report import style, words
 from stationcast.report.style import (
     BLUE,
-    GREEN,
     GREY,
     INK,
     ORANGE,
@@ -23,10 +22,9 @@ from stationcast.report.style import (
 )
 from stationcast.studies.design import BASELINES, TEST, TRAINING, VALIDATION, Exhibit, Results, Trial
 
-_TIME = {"field": "time", "type": "temporal", "title": None}
 _FREE = {"zero": False}
 _STROKES = {"symbolType": "stroke", "symbolStrokeWidth": 3, "labelLimit": 300}
-_PARTS = {TRAINING: BLUE, VALIDATION: ORANGE, TEST: GREEN}
+_PARTS = {TRAINING: BLUE, VALIDATION: ORANGE, TEST: INK}
 
 
 def record(trials: Sequence[Trial]) -> Exhibit:
@@ -41,10 +39,18 @@ def record(trials: Sequence[Trial]) -> Exhibit:
                 "part": trial.parts(),
             }
         )
+        # Each part also takes the next one's first value, so that their lines meet.
+        table = pl.concat([table, table.with_columns(pl.col("part").shift())[1:]]).unique(maintain_order=True)
         parts |= set(table["part"])
         colours = {name: shade for name, shade in _PARTS.items() if name in parts}
         y = number("value", words.title(trial.variable), scale=_FREE)
-        line = layer("line", {"strokeWidth": 1}, x=_TIME, y=y, color=colour("part", colours, legend=_STROKES))
+        line = layer(
+            "line",
+            {"strokeWidth": 1},
+            x=_time(table, 12),
+            y=y,
+            color=colour("part", colours, legend=_STROKES),
+        )
         panels.append(line | {"data": style.data(table), "width": 760, "height": 160})
     chart = {"vconcat": panels, "resolve": {"scale": {"x": "shared"}}}
     return Exhibit("series", "The observations, and how they are split.", chart)
@@ -104,15 +110,16 @@ def together(results: Results) -> Iterator[Exhibit]:
         shown = rows.filter(pl.col("model").is_in(list(colours))).select("time", "model", value="predicted")
         lines = pl.concat([shown, _observed(rows).select("time", model=pl.lit("Observed"), value="observed")])
         y = number("value", words.title(variable), scale=_FREE)
-        key = colour("model", colours, legend=_STROKES | {"columns": 5})
+        key = colour("model", colours, legend=_STROKES | {"columns": 6})
 
-        def drawn(test: str, key: dict = key, y: dict = y, **look: Any) -> Chart:
-            return layer("line", look, x=_TIME, y=y, color=key) | {"transform": [{"filter": test}]}
-
+        looks: dict[str, dict[str, Any]] = {
+            "datum.model == 'Observed'": {"strokeWidth": 2 if len(lines) < 1000 else 1.3},
+            "datum.model != 'Observed' && datum.model != 'climatology'": {"strokeWidth": 1.1},
+            "datum.model == 'climatology'": {"strokeWidth": 1.3, "strokeDash": [5, 3]},
+        }
         layers = [
-            drawn("datum.model == 'Observed'", strokeWidth=2 if len(lines) < 1000 else 1.3),
-            drawn("datum.model != 'Observed' && datum.model != 'climatology'", strokeWidth=1.1),
-            drawn("datum.model == 'climatology'", strokeWidth=1.3, strokeDash=[5, 3]),
+            layer("line", look, x=_time(lines, 12), y=y, color=key) | {"transform": [{"filter": test}]}
+            for test, look in looks.items()
         ]
         chart = {"data": style.data(lines), "layer": layers, "title": heading, "width": 760, "height": 280}
         yield Exhibit(
@@ -125,7 +132,7 @@ def apart(results: Results) -> Iterator[Exhibit]:
         lines = rows.select("time", "panel", Observed="observed", Predicted="predicted")
         key = colour("line", {"Observed": INK, "Predicted": RED}, legend=_STROKES)
         y = number("value", words.title(variable), scale=_FREE)
-        x = _TIME | {"axis": {"tickCount": 5}}
+        x = _time(lines, 4)
         panel = layer("line", {"strokeWidth": 1.1}, x=x, y=y, color=key) | {"width": 270, "height": 160}
         chart = _facets(lines, panel, heading, 3) | {
             "transform": [{"fold": ["Observed", "Predicted"], "as": ["line", "value"]}]
@@ -177,14 +184,14 @@ def losses(results: Results) -> Iterator[Exhibit]:
         )
         title = f"{model}, {freq} {words.name(variable).lower()}"
         panels.append(line | {"data": style.data(curves), "title": title, "width": 340, "height": 220})
-    caption = "Loss by epoch. The validation part is the last tenth of the training period, where that holds a window."
+    caption = "Loss by epoch. Validation is on the last tenth of the training period, if a window fits there."
     yield Exhibit("losses", caption, {"concat": panels, "columns": 2, "spacing": 30})
 
 
 def _tests(results: Results) -> Iterator[tuple[str, str, str, pl.DataFrame]]:
-    """A file's name, a heading, the variable and the first seed's test rows, with a `panel` title for each model.
+    """A file's name, a heading, the variable, and the first seed's test rows with a `panel` title.
 
-    Gaps are rows of nulls, so that lines break there. Of overlapping forecasts, only consecutive ones are kept.
+    Gaps are rows of nulls, so that lines break there. Of forecasts that overlap, only every few are kept.
     """
     rows = results.predictions.filter(period=TEST).drop_nulls("predicted")
     rows = rows.filter(pl.col("seed") == pl.col("seed").min().over("task", "variable", "model"))
@@ -214,7 +221,19 @@ def _observed(rows: pl.DataFrame) -> pl.DataFrame:
 def _facets(rows: pl.DataFrame, panel: Chart, heading: str, columns: int) -> Chart:
     order = rows["panel"].unique(maintain_order=True).to_list()
     facet = category("panel", sort=order, header={"labelFontWeight": "bold", "labelPadding": 4})
-    return {"data": style.data(rows), "facet": facet, "spec": panel, "columns": columns, "title": heading}
+    chart = {"data": style.data(rows), "facet": facet, "spec": panel, "columns": columns, "title": heading}
+    # A shared axis would also be drawn under the empty places of the last row.
+    return chart | {"resolve": {"axis": {"x": "independent"}}}
+
+
+def _time(rows: pl.DataFrame, ticks: int) -> dict[str, Any]:
+    """An axis with about this many years or, for a short span, months."""
+    days = rows.select((pl.col("time").max() - pl.col("time").min()).dt.total_days()).item()
+    unit, length, form = ("year", 365, "%Y") if days > 1000 else ("month", 30, "%b %Y")
+    steps = (1, 2, 5, 10, 20, 50) if unit == "year" else (1, 2, 3, 6, 12)
+    step = next((step for step in steps if days / length / step < ticks + 1), steps[-1])
+    axis = {"format": form, "tickCount": {"interval": unit, "step": step}, "labelFlush": False}
+    return {"field": "time", "type": "temporal", "title": None, "axis": axis}
 
 
 def _title(task: str, variable: str) -> str:

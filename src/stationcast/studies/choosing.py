@@ -24,12 +24,12 @@ def models(
     add: ModelLike | Sequence[ModelLike],
     settings: Mapping[str, Any],
 ) -> tuple[tuple[Spec, ...], tuple[Spec, ...]]:
-    """The paper's models under its names for them, and the added ones, all with the settings that they have."""
+    """The paper's models under its names for them, and the added ones, each with the settings it has."""
     own = paper.models()
     wanted = {name.upper() for name in listed(only)} or set(own)
     for unknown in wanted - set(own):
         raise InputError(
-            f"The {paper.name} study has no model {unknown}. Choose from {', '.join(own)}, or use --add for others."
+            f"The {paper.name} study has no model {unknown}. Choose from {', '.join(own)}, or use --add."
         )
     if "seed" in settings:
         raise InputError("Give the seed with --seed, which --seeds counts on from.")
@@ -52,7 +52,7 @@ def models(
 def series(
     paper: Paper, source: Any, station: str | None, reading: Mapping[str, Any]
 ) -> tuple[Observations, tuple[Panel, ...], list[str]]:
-    """What was read, one station's usable series in the paper's order, and notes on those that were skipped."""
+    """What was read, one station's usable series in the paper's order, and notes on those skipped."""
     options = dict(reading)
     if options.pop("freq", paper.freq) != paper.freq:
         raise InputError(f"The {paper.name} study is {paper.freq}. Leave out --freq.")
@@ -62,7 +62,8 @@ def series(
     if paper.freq == "daily" and observations.record.step == "monthly":
         raise InputError(f"The {paper.name} study needs daily values, and {station} has monthly ones.")
 
-    found, notes = [], []
+    found = []
+    notes: list[str] = []
     held = dict.fromkeys(key.variable for key in observations.record.keys if key.station == station)
     for variable in asked or paper.variables:
         try:

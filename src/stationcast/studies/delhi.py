@@ -15,6 +15,7 @@ from stationcast.run.catalogue import Spec, model
 from stationcast.run.folds import Fold
 from stationcast.run.issuing import Issuer
 from stationcast.run.task import Task
+from stationcast.run.tuning import candidates
 from stationcast.studies import charts
 from stationcast.studies.design import TEST, Exhibit, Experiment, Paper, Setup, Trial, between
 from stationcast.studies.smoothed import SmoothedSarima, months_of
@@ -50,8 +51,8 @@ def _select(series: Panel) -> Panel:
             usable.append((min(test, _FULL_TEST_DAYS), year))
     if not usable:
         raise InputError(
-            f"it has no calendar year with {_FEWEST_TEST_DAYS} days observed, and {_FEWEST_TRAINING_DAYS} in the "
-            f"{_TRAINING_YEARS} years before it"
+            f"it has no calendar year with {_FEWEST_TEST_DAYS} days observed, and {_FEWEST_TRAINING_DAYS} "
+            f"in the {_TRAINING_YEARS} years before it"
         )
     year = max(usable)[1]
     return between(series, _new_year(year - _TRAINING_YEARS), _new_year(year + 1))
@@ -91,7 +92,7 @@ def _experiments(setup: Setup) -> list[Experiment]:
         Experiment(
             "as_described",
             "Each model as the paper describes it",
-            "The paper gives each model a different task, so these scores cannot be compared with each other. "
+            "The paper gives each model a different task, so these scores cannot rank them. "
             "Compare each with the baselines beside it.",
             described,
             (charts.together, charts.losses),
@@ -110,6 +111,8 @@ def _describe(setup: Setup) -> list[Exhibit]:
         )
         for criterion in ("aic", "bic")
     ]
+
+    nearby = candidates(arima, {"order": [(p, 1, q) for p in range(3) for q in range(3)]})
 
     def fits(*specs: Spec) -> pl.DataFrame:
         found = (
@@ -131,7 +134,7 @@ def _describe(setup: Setup) -> list[Exhibit]:
     return [
         Exhibit(
             "adf",
-            "The augmented Dickey-Fuller test of the training days. A small p says that they look stationary.",
+            "The augmented Dickey-Fuller test of the training days. With a small p, they look stationary.",
             pl.DataFrame(unit_roots),
             {"variable": "", "of": "", "statistic": ".2f", "p": ".3f", "lags": ""},
         ),
@@ -157,8 +160,14 @@ def _describe(setup: Setup) -> list[Exhibit]:
         ),
         Exhibit(
             "orders",
-            "The orders that a stepwise search finds. The paper has ARIMA(1,1,1) and ARIMA(0,0,1)(0,1,1)[12].",
+            "A stepwise search's orders. The paper has ARIMA(1,1,1) and ARIMA(0,0,1)(0,1,1)[12].",
             fits(*searches),
+            criteria,
+        ),
+        Exhibit(
+            "nearby_orders",
+            "Every order up to ARIMA(2,1,2). The paper finds the least AIC and BIC at (1,1,1).",
+            fits(*(replace(candidate.spec, name="ARIMA") for candidate in nearby)),
             criteria,
         ),
     ]
@@ -166,8 +175,8 @@ def _describe(setup: Setup) -> list[Exhibit]:
 
 PAPER = Paper(
     name="delhi",
-    source="a Kafka, Spark and HDFS framework for IoT temperature forecasts (doi:10.1007/s00521-023-09398-9), "
-    "on Delhi's record of 2013-2016",
+    source="a Kafka, Spark and HDFS framework for IoT temperature forecasts "
+    "(doi:10.1007/s00521-023-09398-9), on Delhi's record of 2013-2016",
     freq="daily",
     variables=("tmean",),
     models=_models,

@@ -128,9 +128,9 @@ class Setup:
 class Paper:
     """A protocol. `models` maps the paper's names to models, and the first of `experiments` is the main one.
 
-    `select` cuts a series to what the protocol uses, and raises `InputError` if that is too little. `describe`
-    gives the analyses that need no forecast. `schemes` are the usual forms of its cross-validation; a paper
-    without any has no grid search either.
+    `select` cuts a series to what the protocol uses, and raises `InputError` if that is too little.
+    `describe` gives the analyses that need no forecast. `schemes` are the usual forms of its
+    cross-validation; a paper without any has no grid search either.
     """
 
     name: str

@@ -67,8 +67,8 @@ def _grid(setup: Setup) -> Experiment:
     return Experiment(
         "grid_scores",
         "Grid search",
-        "Three learning rates, with half, all and twice the paper's units. Each network keeps the settings with "
-        "the lowest RMSE in the validation period, so only the test period judges them fairly.",
+        "Three learning rates, with half, all and twice the paper's units. Each network keeps the settings "
+        "with the lowest RMSE in the validation period, so only the test period judges them fairly.",
         trials(models, setup.leading),
         grid=grid,
     )
@@ -89,7 +89,8 @@ def _folds(setup: Setup) -> Experiment:
     return Experiment(
         "cross_validation",
         f"Cross-validation in {setup.folds} folds",
-        "Blocked and random folds let a network learn from months after those it is scored on, so their scores "
-        "are optimistic. Forward folds cover the later half of the record, and learn only from earlier months.",
+        "Blocked and random folds let a network learn from months after those it is scored on, so their "
+        "scores are optimistic. Forward folds cover the later half of the record, and learn only from "
+        "earlier months.",
         found,
     )

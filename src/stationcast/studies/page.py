@@ -20,12 +20,12 @@ _MEASURES = {
 }
 _HOW_TO_READ = (
     "Most of a high R is the seasonal cycle, which climatology has too. Compare each model with that row.",
-    "Climatology is the mean of the same time of year in the 30 years before. Persistence adds the last anomaly, "
-    "damped, to the yearly cycle. auto is stationcast's default model. All three use only the past, in every "
-    "period, and are refitted as in a backtest; the other models are fitted once.",
+    "Climatology is the mean of the same time of year in the 30 years before. Persistence adds the last "
+    "anomaly, damped, to the yearly cycle. auto is stationcast's default model. All three use only the past, "
+    "in every period, and are refitted as in a backtest; the other models are fitted once.",
     "Gain is the percentage by which RMSE is lower than climatology's. p is from a paired two-sided test on "
     "blocks of time. About one difference in twenty passes it by chance.",
-    "The papers' figures are for their own stations and years. They are there for comparison, and are not targets.",
+    "The papers' figures are for their own stations and years. They are for comparison, and not targets.",
 )
 
 
@@ -70,7 +70,9 @@ def page(
 
 def _heading(rows: pl.DataFrame) -> str:
     one = rows.row(0, named=True)
-    return f"{words.title(one['variable'])}, {one['task']}: {one['period']}, {one['first']} to {one['last']}"
+    form = "%Y-%m" if one["first"].day == one["last"].day == 1 else "%Y-%m-%d"
+    span = f"{one['first']:{form}} to {one['last']:{form}}"
+    return f"{words.title(one['variable'])}, {one['task']}: {one['period']}, {span}"
 
 
 def _answer(rows: pl.DataFrame, comparisons: pl.DataFrame) -> Answer:
@@ -82,7 +84,7 @@ def _answer(rows: pl.DataFrame, comparisons: pl.DataFrame) -> Answer:
         return Answer("No model could be compared with climatology.", label)
     best = f"{own['rmse'][0]:.2f} {words.units(variable)}".strip()
     text = f"The lowest test RMSE is {own['model'][0]}'s, {best}; climatology's is {reference:.2f}. "
-    better, worse, alike = ((own["verdict"] == verdict).sum() for verdict in (BETTER, WORSE, ALIKE))
+    better, worse, alike = (own["verdict"].to_list().count(verdict) for verdict in (BETTER, WORSE, ALIKE))
     if not better + worse + alike:
         return Answer(text + "The test period is too short to tell a difference from chance.", label)
     text += f"Significantly better than climatology: {better} of {len(own)}. Significantly worse: {worse}."
@@ -93,7 +95,7 @@ def _answer(rows: pl.DataFrame, comparisons: pl.DataFrame) -> Answer:
         period=TEST,
     )
     if len(pairs):
-        text += f" Pairs of models that differ significantly: {(pairs['verdict'] != ALIKE).sum()} of {len(pairs)}."
+        text += f" Pairs that differ significantly: {(pairs['verdict'] != ALIKE).sum()} of {len(pairs)}."
     return Answer(text, label)
 
 

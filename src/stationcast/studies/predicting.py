@@ -69,7 +69,7 @@ class Forecaster:
             import stationcast.models.nets.training  # noqa: F401  (JAX must not be imported by two threads)
 
         slowest_first = sorted(distinct.values(), key=lambda training: -training.effort)
-        work = [others, *(partial(train, training) for training in slowest_first)]
+        work: list[Callable[[], None]] = [others, *(partial(train, training) for training in slowest_first)]
         for done, _ in enumerate(pmap(lambda job: job(), work, threads=True), 1):
             if progress:
                 progress(done, len(work))

@@ -101,10 +101,10 @@ def published(paper: str) -> pl.DataFrame:
 
 
 def compare(predictions: pl.DataFrame) -> pl.DataFrame:
-    """Each pair of models in each group: the percentage by which the first's RMSE is lower, and a paired test.
+    """Each pair of models in each group: the percentage by which the first's RMSE is lower, and a test.
 
-    The test is two-sided, on squared errors averaged over seeds and summed over blocks of time. Its p-values
-    are not corrected for the number of pairs.
+    The test is paired and two-sided, on squared errors averaged over seeds and summed over blocks of time.
+    Its p-values are not corrected for the number of pairs.
     """
     found = []
     squares = (
@@ -151,7 +151,7 @@ def compare(predictions: pl.DataFrame) -> pl.DataFrame:
 def choose(
     predictions: pl.DataFrame, grid: Mapping[str, Sequence[Candidate]]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Every candidate's RMSE in the validation period, and the best ones' predictions under their models' names."""
+    """Every candidate's RMSE in the validation period, and the best ones' predictions by model."""
     settings = pl.DataFrame(
         {"model": name, "candidate": candidate.spec.name, **candidate.settings}
         for name, candidates in grid.items()

@@ -46,7 +46,7 @@ def _describe(setup: Setup) -> list[Exhibit]:
         *figure("trends", "annual", analysis_page.CAPTIONS["annual"]),
         Exhibit(
             "periods",
-            "The wavelet's dominant period, in months. The paper's peak of 11 gives its networks their window.",
+            "The wavelet's dominant period, in months. The paper takes its peak of 11 as the window.",
             tables["periods"].with_columns(paper_period=_PUBLISHED_PEAK),
             {"variable": "", "period": ".1f", "significant": "", "paper_period": ".0f"},
         ),
@@ -60,8 +60,8 @@ def _describe(setup: Setup) -> list[Exhibit]:
 
 PAPER = Paper(
     name="weifang",
-    source="A Performance Comparison Study on Climate Prediction in Weifang City Using Different Deep Learning "
-    "Models (2024), on Weifang's record of 1951-2023",
+    source="A Performance Comparison Study on Climate Prediction in Weifang City Using Different Deep "
+    "Learning Models (2024), on Weifang's record of 1951-2023",
     freq="monthly",
     variables=("tmean", "tmin", "tmax", "precip"),
     models=monthly.presets("weifang", "ANN RNN CNN GRU LSTM CNN-GRU CNN-LSTM CNN-LSTM-GRU"),

@@ -47,7 +47,7 @@ def tune(
         raise InputError(f"Cannot write {output}: name a file that ends with .csv or .parquet.")
     options.keep_inputs([*files, *(predictors or ())], output)
     with options.progress_bar("Fitting") as progress:
-        arguments = reading | {
+        arguments: dict[str, Any] = reading | {
             "model": model or "auto",
             "folds": folds,
             "scheme": scheme,
