@@ -5,15 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from stationcast.api.outcomes import Backtest
-from stationcast.api.reading import read
-from stationcast.api.tasks import ModelLike, check_engine, choose_models, make_task, rows_for
+from stationcast.api.running import opened
+from stationcast.api.tasks import ModelLike, choose_models, make_task
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
-from stationcast.core.parallel import limit_jobs
-from stationcast.engines import local
 from stationcast.run.backtest import Plan
-from stationcast.run.findings import Findings
 from stationcast.run.task import Progress
 
 
@@ -51,7 +48,6 @@ def backtest(
     load: a saved model, which must not have been trained past the first origin.
     The rest are as for `forecast`.
     """
-    check_engine(engine, master)
     if isinstance(models, str):
         models = [name for name in models.split(",") if name.strip()]
     specs, saved_freq = choose_models(
@@ -61,11 +57,9 @@ def backtest(
         raise InputError("--every and --refit-every count periods. Give 1 or more.")
     freq = freq or saved_freq or "monthly"
     task = make_task(specs, freq, horizon, product, normals, thresholds, predictors, predictor_delay)
-    observations = read(source, freq=freq, **reading)
-    panel = rows_for(task, observations.panel)
-    plan = Plan.over(panel.start, panel.end, freq, start, end, every, refit_every)
-    with limit_jobs(jobs):
-        outcome = local.backtest(panel, task, plan, progress)
+    with opened(source, task, freq, engine, master, jobs, reading) as run:
+        plan = Plan.over(run.series.start, run.series.end, freq, start, end, every, refit_every)
+        outcome = run.backtest(plan, progress)
     options = {
         "start": calendar.label(plan.origins[0] + 1, freq),
         "end": calendar.label(plan.origins[-1] + 1, freq),
@@ -74,14 +68,4 @@ def backtest(
         "load": load and Path(load).name,
         "predictor_delay": predictor_delay,
     }
-    findings = Findings(
-        task,
-        outcome,
-        freq,
-        panel,
-        observations.notes,
-        observations.positions,
-        lambda: observations.inputs,
-        options,
-    )
-    return Backtest(outcome.table, findings)
+    return Backtest(outcome.table, run.findings(outcome, **options))

@@ -4,17 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from stationcast.api.outcomes import Outlook
-from stationcast.api.reading import read
-from stationcast.api.tasks import ModelLike, check_engine, choose_models, make_task, rows_for
+from stationcast.api.running import opened
+from stationcast.api.tasks import ModelLike, choose_models, make_task
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
-from stationcast.core.parallel import limit_jobs
-from stationcast.engines import local
-from stationcast.run.findings import Findings
 from stationcast.run.task import Progress
 
 
@@ -52,36 +47,23 @@ def forecast(
     predictors: climate indices, other series or a dynamical model's forecasts, as files or frames.
     freq: 'monthly' (the default) or 'daily'. Other keywords go to `read`.
     """
-    check_engine(engine, master)
     models, saved_freq = choose_models([] if model is None else [model], settings, seed, load)
     if len(models) > 1:
         raise InputError(f"{load} holds the model {models[0].name}, not {models[1].name}. Leave out --model.")
     freq = freq or saved_freq or "monthly"
     task = make_task(models, freq, horizon, product, normals, thresholds, predictors, predictor_delay)
-    observations = read(source, freq=freq, **reading)
-    panel = rows_for(task, observations.panel)
-    saved: Any = models[0].model
-    if load and saved.trained_through > panel.end and saved.known.intersection(panel.keys):
-        raise InputError(
-            f"{load} was trained through {calendar.label(saved.trained_through, freq)}, but the input ends in "
-            f"{calendar.label(panel.end, freq)}. Give the whole record, up to the newest observations."
-        )
-    with limit_jobs(jobs):
-        outcome = local.forecast(panel, task, verify, progress)
+    with opened(source, task, freq, engine, master, jobs, reading) as run:
+        saved: Any = models[0].model
+        if load and saved.trained_through > run.series.end and saved.known.intersection(run.series.keys):
+            raise InputError(
+                f"{load} was trained through {calendar.label(saved.trained_through, freq)}, but the input "
+                f"ends in {calendar.label(run.series.end, freq)}. Give the record up to its newest values."
+            )
+        outcome = run.forecast(verify, progress)
     if outcome.table["status"].str.starts_with("too short").all():
-        station, variable, status = outcome.table.select("station", "variable", pl.col("status")).row(0)
+        station, variable, status = outcome.table.select("station", "variable", "status").row(0)
         raise InputError(
             f"No series can be forecast. {station} {variable} is {status}. Give a longer record."
         )
     options = {"verify": verify, "load": load and Path(load).name, "predictor_delay": predictor_delay}
-    findings = Findings(
-        task,
-        outcome,
-        freq,
-        panel,
-        observations.notes,
-        observations.positions,
-        lambda: observations.inputs,
-        options,
-    )
-    return Outlook(outcome.table, findings)
+    return Outlook(outcome.table, run.findings(outcome, **options))

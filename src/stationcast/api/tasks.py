@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from stationcast.api import reading
+from stationcast.core import calendar
 from stationcast.core.calendar import PERIOD_NAME, Freq
 from stationcast.core.errors import InputError
 from stationcast.core.model import Model
@@ -22,6 +23,7 @@ ModelLike: TypeAlias = str | Model | Spec
 
 LONGEST: dict[Freq, int] = {"monthly": 120, "daily": 366}
 _DAILY_HORIZON = 14
+_SHORTEST_NORMALS = 10
 _DROUGHT = -1.0  # where McKee's "moderate drought" begins
 
 
@@ -54,6 +56,8 @@ def make_task(
     predictors: Any = None,
     predictor_delay: int | None = None,
 ) -> Task:
+    if freq not in LONGEST:
+        raise InputError(f"There is no step {freq!r}. Give --freq monthly or daily.")
     chosen = PRODUCTS.get(product.lower().replace("-", ""))
     if chosen is None:
         raise InputError(f"There is no product {product!r}. Choose one of: {', '.join(PRODUCTS)}.")
@@ -83,33 +87,33 @@ def make_task(
 
 def rows_for(task: Task, panel: Panel) -> Panel:
     """The series that the task applies to."""
-    variables = set(panel.variables)
+    check_against(task, set(panel.variables), panel.start, panel.end, panel.freq)
+    return panel.take(np.flatnonzero(np.array(panel.variables) == "precip")) if task.product.is_spi else panel
+
+
+def check_against(task: Task, variables: set[str], start: int, end: int, freq: Freq) -> None:
+    """Stop if the task asks for what an input with these variables and periods does not have."""
+    first, last = calendar.calendar_years([start, end], freq)
+    if task.normals and min(task.normals[1], last) - max(task.normals[0], first) < _SHORTEST_NORMALS - 1:
+        raise InputError(
+            f"The normals period {task.normals[0]}-{task.normals[1]} needs {_SHORTEST_NORMALS} years of the "
+            f"record, which runs from {first} to {last}. Choose another."
+        )
     if task.product.is_spi:
         if "precip" not in variables:
-            raise InputError(
-                f"{task.product.name} needs precip, but the input has {', '.join(sorted(variables))}."
-            )
-        panel, variables = (
-            panel.take(np.flatnonzero(np.array(panel.variables) == "precip")),
-            {task.product.name},
-        )
+            raise InputError(f"{task.product.name} needs precip, but the input has {_listed(variables)}.")
+        variables = {task.product.name}
     for unknown in task.thresholds.keys() - variables:
-        raise InputError(
-            f"There is a threshold for {unknown!r}, but the variables are {', '.join(sorted(variables))}."
-        )
-    return panel
+        raise InputError(f"There is a threshold for {unknown!r}, but the variables are {_listed(variables)}.")
 
 
-def check_engine(engine: str, master: str | None) -> None:
-    if engine not in ("local", "spark"):
-        raise InputError(f"There is no engine {engine!r}. Choose local or spark.")
-    if master and engine != "spark":
-        raise InputError("--master names a Spark cluster. Add --engine spark.")
+def _listed(variables: set[str]) -> str:
+    return ", ".join(sorted(variables))
 
 
 def normals_years(normals: str | tuple[int, int]) -> tuple[int, int]:
     text = normals if isinstance(normals, str) else "{}-{}".format(*normals)
     match = re.fullmatch(r"\s*(\d{4})\s*[-–/:]\s*(\d{4})\s*", text)
-    if not match or int(match[2]) - int(match[1]) < 9:
+    if not match or int(match[2]) - int(match[1]) < _SHORTEST_NORMALS - 1:
         raise InputError(f"The normals period is {text!r}. Give ten years or more, such as 1991-2020.")
     return int(match[1]), int(match[2])

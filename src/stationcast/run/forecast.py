@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from stationcast.core import calendar
+from stationcast.core import calendar, climatology
 from stationcast.core.calendar import PER_YEAR, Freq
 from stationcast.core.climatology import NEEDED
 from stationcast.core.model import Fitted
@@ -18,6 +18,7 @@ STALE_AFTER: dict[Freq, int] = {"monthly": 12, "daily": 60}
 # How far back hindcasts reach, in years, and the periods between their origins.
 _VERIFIED: dict[Freq, tuple[int, int]] = {"monthly": (20, 1), "daily": (5, 9)}
 _REFIT_YEARS = 5
+_FEW_SERIES = 48  # up to which a report shows each station's skill by season
 _SKILL = {
     "crps_skill": "skill",
     "crps_skill_low": "skill_low",
@@ -47,13 +48,13 @@ def forecast_group(
     last_seen = panel.end - seen[:, ::-1].argmax(axis=1)
     stale = seen.any(axis=1) & (origin - last_seen > STALE_AFTER[panel.freq])
     issued.members[stale] = np.nan
-    table = Cases(panel, origins, task).table(spec.name, issued, {})
-    if stale.any():
-        ended = [f"stale: the record ends in {calendar.label(last, panel.freq)}" for last in last_seen]
-        rows = np.repeat(np.arange(len(panel)), len(table) // len(panel))
-        table = table.with_columns(
-            status=table["status"].zip_with(pl.Series(~stale[rows]), pl.Series(ended)[rows])
-        )
+    issued.status[stale, 0] = [
+        f"stale: the record ends in {calendar.label(last, panel.freq)}" for last in last_seen[stale]
+    ]
+    cases = Cases(panel, origins, task)
+    unknown = np.isnan(cases.record.at(climatology.running(origin, cases.ends, panel.freq))).all(axis=-1)
+    issued.members[unknown] = np.nan
+    table = cases.table(spec.name, issued, {})
 
     scores = _verified(panel, task, origin, progress) if verify and not stale.all() else None
     if scores is None:
@@ -62,6 +63,7 @@ def forecast_group(
     else:
         shown = scores.stations.filter(season=ALL).select(*SERIES, "lead", *_SKILL).rename(_SKILL)
         table = table.join(shown, on=[*SERIES, "lead"], how="left", maintain_order="left")
+    table = table.with_columns(pl.when(pl.col("mean").is_not_null()).then(pl.col(_SKILL.values())))
     return Outcome(
         table.with_columns(pl.col("verdict").cast(pl.String).fill_null(NOT_VERIFIED)),
         scores,
@@ -91,4 +93,4 @@ def _verified(panel: Panel, task: Task, origin: int, progress: Progress | None) 
         if progress:
             progress(len(tables), total)
     ends = calendar.period_of(pl.col("origin"), freq) + pl.col("lead") + task.product.ahead
-    return plan.scores(pl.concat(tables).filter(ends <= origin), freq, by_season=False)
+    return plan.scores(pl.concat(tables).filter(ends <= origin), freq, by_season=len(panel) <= _FEW_SERIES)

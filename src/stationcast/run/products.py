@@ -138,4 +138,5 @@ def spi(totals: np.ndarray, gamma: np.ndarray) -> np.ndarray:
 
     shape, scale, zeros = (gamma[..., [column]] for column in range(3))
     chance = np.where(totals == 0, zeros / 2, zeros + (1 - zeros) * gammainc(shape, totals / scale))
+    chance = np.where((zeros == 1) & (totals > 0), 0.5, chance)  # a span that was always dry has no scale
     return ndtri(chance).clip(-_SPI_LIMIT, _SPI_LIMIT)

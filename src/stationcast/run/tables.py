@@ -113,13 +113,10 @@ class Cases:
             },
             nan_to_null=True,
         )
-        if product.ahead < product.span - 1:
-            unjoined = pl.col("mean").is_null() & pl.col("status").str.starts_with("too short").not_()
-            table = table.with_columns(
-                status=pl.when(unjoined)
-                .then(pl.lit("a past month that it needs is missing"))
-                .otherwise("status")
-            )
+        joins = product.ahead < product.span - 1
+        reason = "a past month that it needs is missing" if joins else "never observed at this time of year"
+        unexplained = pl.col("mean").is_null() & ~pl.col("status").str.contains("^(too short|stale)")
+        table = table.with_columns(status=pl.when(unexplained).then(pl.lit(reason)).otherwise("status"))
         return table.filter(pl.col("time").dt.month() == 1) if product.name == "years" else table
 
     def _threshold_columns(self, members: np.ndarray, variables: Sequence[str]) -> Columns:

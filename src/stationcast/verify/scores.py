@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Final
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from stationcast.verify.resampling import p_value, skill_interval
 ALL = "all"
 NOT_VERIFIED = "not verified"
 KEYS = ["station", "variable", "model", "lead", "season"]
+_ENGINE: Final = "in-memory"  # the streaming engine adds in an order that varies from run to run
 _POOLED = KEYS[1:]
 _FEWEST_BLOCKS = 6  # with fewer, even a gain in every block is not significant at 5%
 _SEASONS = dict(enumerate(["DJF", "MAM", "JJA", "SON"]))
@@ -48,14 +50,19 @@ class Scores:
                 _summed(terms, [*_POOLED, "block"]),
                 _reliability(cases),
                 _pit(cases),
-            ]
+            ],
+            engine=_ENGINE,
         )
         return cls(_finished(pl.concat([years, seasons]), KEYS), pooled, reliability, pit)
 
     @classmethod
     def added(cls, parts: Sequence["Scores"]) -> "Scores":
         def total(name: str, keys: list[str]) -> pl.DataFrame:
-            return _summed(pl.concat(getattr(part, name) for part in parts).lazy(), keys).sort(keys).collect()
+            return (
+                _summed(pl.concat(getattr(part, name) for part in parts).lazy(), keys)
+                .sort(keys)
+                .collect(engine=_ENGINE)
+            )
 
         return cls(
             pl.concat(part.stations for part in parts),
@@ -82,7 +89,9 @@ class Scores:
         return pl.concat(found).fill_nan(None) if found else pl.DataFrame()
 
     def _whole_year(self) -> pl.DataFrame:
-        return _summed(self.sums.lazy().with_columns(season=pl.lit(ALL)), [*_POOLED, "block"]).collect()
+        return _summed(self.sums.lazy().with_columns(season=pl.lit(ALL)), [*_POOLED, "block"]).collect(
+            engine=_ENGINE
+        )
 
 
 def _terms(columns: list[str]) -> dict[str, pl.Expr]:
@@ -134,7 +143,7 @@ def _inside(seen: pl.Expr, low: str, high: str) -> pl.Expr:
 
 
 def _summed(terms: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    return terms.group_by(keys).agg((cs.numeric() - cs.by_name(keys)).sum())
+    return terms.group_by(keys, maintain_order=True).agg((cs.numeric() - cs.by_name(keys)).sum())
 
 
 def _by_block(
@@ -162,7 +171,7 @@ def _finished(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     return (
         _summed(sums.lazy().drop("block"), keys)
         .sort(keys)
-        .collect()
+        .collect(engine=_ENGINE)
         .with_columns(low=low, high=high, p_value=p_value(fair - score), blocks=(reference > 0).sum(axis=1))
         .select(
             *keys,

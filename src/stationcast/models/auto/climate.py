@@ -71,6 +71,8 @@ def _spread(prior: Arrays, sample: Sample, errors: Array, months: Array) -> tupl
     weights = sample.fading(prior["spread_decay"]) / sample.per_month
     by_month = np.eye(12)[calendar.months(sample.periods, sample.freq)]
     sums, counts = (errors * weights) @ by_month, weights @ by_month
+    for _ in range(2):  # an error counts as at most five times its month's usual one
+        sums = (xp.minimum(errors, 5 * (sums / (counts + 1e-9)) @ by_month.T) * weights) @ by_month
     typical = total(sums) / (total(counts) + 1e-9)
     spread = xp.log((sums / (typical + 1e-30) + 0.5) / (counts + 0.5)) @ _TO_HARMONICS.T
     signal = _signal(spread, prior["spread_floor"], prior["spread_gain"], sample)
