@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from stationcast.core.errors import InputError
 from stationcast.readers import clocks
 
+CODED = "missing-value codes"
+FLAGGED = "values that the publisher flags as failed or incomplete"
+
 _CHOICES = {
     "freq": ("monthly", "daily"),
     "date_order": ("dmy", "mdy", "ymd"),
@@ -64,6 +67,12 @@ class Log:
     notes: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     positions: dict[str, tuple[str | None, float | None, float | None]] = field(default_factory=dict)
+    converted: set[tuple[str, str]] = field(default_factory=set)
+    """Each variable that was converted, and from which unit."""
+    assumed: set[str] = field(default_factory=set)
+    """The variables that were taken to be in our units."""
+    future: int = 0
+    clock: str = ""
     midpoint: bool = False
     """Whether the format's mean temperature is the midpoint of tmin and tmax."""
     has_codes: bool = False

@@ -1,0 +1,213 @@
+"""The shared table reader: from a sheet and what each column holds to a record."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stationcast.core.errors import InputError
+from stationcast.readers import clocks, dates, headings, numbers
+from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.record import DAY, Key, Record, combine, encode
+from stationcast.readers.sheets import Sheet
+
+_SUMMARY = re.compile(
+    r"(grand)?(total|totals|totale|sum|summe|mean|means|average|averages|avg|normal|normals|annual|year|"
+    r"median|max|maximum|min|minimum|std|stdev|sd|count|mittel|mittelwert|jahr|gesamt|moyenne|annee|media|"
+    r"promedio|anual|ano|suma|soma|合计|总计|平均|全年)"
+)
+
+
+class Column(NamedTuple):
+    """A column of values, and what its heading says of them. Other columns say the rest."""
+
+    index: int
+    variable: str = ""
+    unit: str = ""
+    station: str = ""
+
+
+@dataclass
+class Layout:
+    """`roles` gives the column of the time, station and so on.
+
+    Where times run across the page, `across` is their role, and `stamps` has one for each of `values`.
+    """
+
+    roles: dict[str, int]
+    values: list[Column]
+    station: str
+    across: str = ""
+    stamps: list[str] = field(default_factory=list)
+
+
+def melt(sheet: Sheet, layout: Layout, options: Options, log: Log) -> Record:
+    """Every value of the sheet under its station, variable and time, still in the file's units."""
+    parsed = _times(sheet, layout, options, log)
+    dated = parsed.valid.reshape(len(layout.stamps) or 1, -1).any(axis=0)
+    if not dated.all():
+        _check_undated(sheet, layout, ~dated, log)
+        sheet, parsed = sheet.filter(pl.Series(dated)), parsed.take(np.tile(dated, len(layout.stamps) or 1))
+    if sheet.excess is not None and sheet.excess.count():
+        _check_excess(sheet)
+
+    labels, series = combine([_labels(sheet, layout, role) for role in ("station", "variable", "unit")])
+    _positions(sheet, layout, labels, series, log)
+    time, offset = _instants(parsed, series, bool(layout.stamps), options, log)
+    keys, values = [], []
+    for column in layout.values:
+        heading = sheet.header[column.index]
+        cells, typed = numbers.parse(sheet.columns[column.index], sheet.lines, heading, options)
+        values.append(cells)
+        for station, variable, unit in labels:
+            said = headings.variable(variable) or headings.Heading(variable or column.variable)
+            unit = unit or said.unit or typed or column.unit
+            keys.append(Key(column.station or station or layout.station, said.variable, unit))
+    count = len(values)
+    if count == 1 and parsed.valid.all():
+        return Record.build(keys, series, time, values[0], parsed.step, offset)
+    value = np.concatenate(values)
+    series = (series + len(labels) * np.arange(count, dtype=np.int32)[:, None]).ravel()
+    if layout.stamps:  # 30 February has a cell, often with a 0 in it
+        return Record.build(keys, series, time, np.where(parsed.valid, value, np.nan), parsed.step, offset)
+    offset = None if offset is None else np.tile(offset, count)
+    return Record.build(keys, series, np.tile(time, count), value, parsed.step, offset)
+
+
+def tidy(label: object) -> str:
+    """A label without padding, the quote mark that kept it from being a formula, or an id's '.0'."""
+    text = (
+        ""
+        if label is None
+        else unicodedata.normalize("NFC", str(label)).replace("\xa0", " ").strip(" \t\r\n\0")
+    )
+    return re.sub(r"^(\d+)\.0$", r"\1", re.sub(r"^'('*[=+\-@])", r"\1", text))
+
+
+def _times(sheet: Sheet, layout: Layout, options: Options, log: Log) -> dates.Times:
+    """The time of each row; with times across the page, of each cell, column by column."""
+    height = len(sheet.lines)
+
+    def column(role: str) -> pl.Series | None:
+        if role == layout.across:
+            return pl.Series(layout.stamps).gather(np.repeat(np.arange(len(layout.stamps)), height))
+        if role not in layout.roles:
+            return None
+        cells = sheet.columns[layout.roles[role]]
+        finer = {"year": ("month", "day"), "month": ("day",), "time": ("clock", "hour")}.get(role, ())
+        if any(one in layout.roles for one in finer):  # it may be written only where it changes
+            cells = cells.fill_null(strategy="forward")
+        return pl.concat([cells] * len(layout.stamps)) if layout.stamps else cells
+
+    if not height:
+        raise NoTableError("it has a header but no rows.")
+    return dates.parse(column, options, log)
+
+
+def _check_undated(sheet: Sheet, layout: Layout, undated: np.ndarray, log: Log) -> None:
+    """Blank rows, footnotes, totals and repeated headers may be left out. A value with a bad date may not."""
+    roles = [
+        role for role in ("time", "year", "month", "day", "doy", "clock", "hour") if role in layout.roles
+    ]
+    valued = np.zeros(len(undated), bool)
+    rows = np.flatnonzero(undated)
+    for column in layout.values:
+        cells = sheet.columns[column.index][rows].cast(pl.String)
+        valued[rows] |= cells.str.contains(r"^\s*[-+−(]?[.,]?\d").fill_null(False).to_numpy()
+    last = np.flatnonzero(~undated).max(initial=-1)
+    for row in map(int, np.flatnonzero(valued)):
+        stamp = [tidy(sheet.columns[layout.roles[role]][row]) for role in roles]
+        cells = [tidy(column[row]) for column in sheet.columns[:50]]
+        worded = any(_SUMMARY.fullmatch(word) for cell in cells for word in headings.words(cell))
+        repeated = any(
+            cell == sheet.header[layout.roles[role]] for role, cell in zip(roles, stamp, strict=True)
+        )
+        footer = row > last >= 0 and not any(re.match(r"\d", cell) for cell in stamp)
+        if not (
+            repeated or footer or (worded and not all(re.match(r"\d+([-/.]\d+){2}", cell) for cell in stamp))
+        ):
+            found = f"{' '.join(stamp)!r} is not a date" if any(stamp) else "there is a value but no date"
+            raise InputError(
+                f"line {sheet.lines[row]}: {found}. Write dates as YYYY-MM-DD and months as YYYY-MM, "
+                "or name the date column with --column time=HEADING."
+            )
+        log.left_out["rows without a date, such as totals"] += not repeated
+    if last < 0:
+        raise NoTableError("no row has both a date and a value.")
+
+
+def _check_excess(sheet: Sheet) -> None:
+    assert sheet.excess is not None
+    extra = sheet.excess.str.contains(r"^\s*-?\d").fill_null(False)
+    if extra.any():
+        raise InputError(
+            f"line {sheet.lines.filter(extra)[0]} has more fields than the header's {len(sheet.header)}. "
+            "Put quotes around a number or name that holds the separator, or give every column a heading."
+        )
+
+
+def _labels(sheet: Sheet, layout: Layout, role: str) -> tuple[list[str], np.ndarray]:
+    if role not in layout.roles:
+        return [""], np.zeros(len(sheet.lines), np.int32)
+    cells = sheet.columns[layout.roles[role]]
+    found, places = encode(cells)
+    labels = [tidy(label) for label in found]
+    if role == "unit" or not any(labels):
+        return labels, places
+    if not all(labels):
+        blank = np.array([not label for label in labels])[places]
+        named = places[~blank]
+        # Merged cells name each block once. A name that is merely lost is not guessed.
+        if blank[0] or (named[1:] == named[:-1]).any():
+            line = sheet.lines[int(blank.argmax())]
+            raise InputError(
+                f"line {line}: the {role} is blank under {sheet.header[layout.roles[role]]!r}. Fill it in."
+            )
+        places = named[np.cumsum(~blank) - 1]
+    # A name typed once in other letters is the same name.
+    same = [unicodedata.normalize("NFKC", label).casefold().rstrip(".") for label in labels]
+    if len(set(same)) < len(set(labels)):
+        counts = np.bincount(places, minlength=len(labels))
+        usual = {same[index]: labels[index] for index in np.argsort(counts, kind="stable")}
+        labels = [usual[name] for name in same]
+    return labels, places
+
+
+def _positions(sheet: Sheet, layout: Layout, labels: list[tuple], series: np.ndarray, log: Log) -> None:
+    if not {"name", "lat", "lon"} & set(layout.roles) or any(column.station for column in layout.values):
+        return
+    for code, row in zip(*np.unique(series, return_index=True), strict=True):
+        name, lat, lon = (
+            tidy(sheet.columns[layout.roles[role]][int(row)]) if role in layout.roles else ""
+            for role in ("name", "lat", "lon")
+        )
+        log.positions[labels[code][0] or layout.station] = (name or None, degrees(lat), degrees(lon))
+
+
+def degrees(text: str) -> float | None:
+    return float(text.replace(",", ".")) if re.fullmatch(r"[-+]?\d{1,3}([.,]\d+)?", text.strip()) else None
+
+
+def _instants(
+    times: dates.Times, series: np.ndarray, across: bool, options: Options, log: Log
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Sub-daily times in UTC, and how far the station's clock is ahead."""
+    if times.step != "subdaily":
+        return times.values, None
+    if times.offset is not None:
+        utc = times.values - times.offset
+        log.clock = options.timezone or ("the file's own offsets from UTC" if times.offset.any() else "UTC")
+        return utc, clocks.offsets(utc, options.timezone) if options.timezone else times.offset
+    log.clock = options.timezone or "the file's own clock"
+    if across or not (times.values % DAY).any():
+        return times.values, None
+    zone = options.timezone or clocks.changing_zone(times.values, series)
+    if not zone:
+        return times.values, None
+    if not options.timezone:
+        log.clock += f", which changes as in {zone}"
+    utc = clocks.instants(times.values, series, zone)
+    return utc, times.values - utc
