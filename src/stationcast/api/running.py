@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from stationcast.api.reading import Observations, read
-from stationcast.api.tasks import check_against, rows_for
+from stationcast.api.tasks import check_against, check_engine, rows_for
 from stationcast.core.calendar import Freq
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import require
 from stationcast.core.panel import Panel
 from stationcast.core.parallel import limit_jobs
 from stationcast.engines import local
@@ -73,10 +73,7 @@ def opened(
     jobs: int | None,
     reading: dict[str, Any],
 ) -> Iterator[Run]:
-    if engine not in ("local", "spark"):
-        raise InputError(f"There is no engine {engine!r}. Choose local or spark.")
-    if master and engine != "spark":
-        raise InputError("--master names a Spark cluster. Add --engine spark.")
+    check_engine(engine, master)
     with limit_jobs(jobs):
         if engine == "local":
             observations = read(source, freq=freq, **reading)

@@ -107,6 +107,13 @@ def check_against(task: Task, variables: set[str], start: int, end: int, freq: F
         raise InputError(f"There is a threshold for {unknown!r}, but the variables are {_listed(variables)}.")
 
 
+def check_engine(engine: str, master: str | None) -> None:
+    if engine not in ("local", "spark"):
+        raise InputError(f"There is no engine {engine!r}. Choose local or spark.")
+    if master and engine != "spark":
+        raise InputError("--master names a Spark cluster. Add --engine spark.")
+
+
 def _listed(variables: set[str]) -> str:
     return ", ".join(sorted(variables))
 
