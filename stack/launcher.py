@@ -53,6 +53,9 @@ def until(ready: Callable[[], Any], what: str, seconds: float = 240) -> Any:
 class Stack:
     """Servers whose data, logs, ports and process ids are in `folder`, so that any process can stop them."""
 
+    spark_flags: tuple[str, ...] = QUICK
+    """Java's flags for drivers and executors."""
+
     def __init__(self, folder: Path = STATE / "cluster", *, datanodes: int = 2) -> None:
         self.folder = folder.resolve()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -207,7 +210,7 @@ class Stack:
             "log4j.rootLogger=WARN,console\nlog4j.appender.console=org.apache.log4j.ConsoleAppender\n"
             "log4j.appender.console.layout=org.apache.log4j.SimpleLayout\n"
         )
-        flags = " ".join([*QUICK, "-Djava.net.preferIPv4Stack=true"])
+        flags = " ".join([*self.spark_flags, "-Djava.net.preferIPv4Stack=true"])
         connector = os.pathsep.join(map(str, sorted(jars("spark").iterdir())))
         defaults = {
             "spark.driver.host": HOST,

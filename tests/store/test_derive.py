@@ -9,7 +9,7 @@ from stationcast.api import streaming
 from stationcast.api.reading import read
 from stationcast.store import derive, readings
 from stationcast.store.derive import Deriver
-from stationcast.store.messages import Rules, encode, parse
+from stationcast.store.messages import Payloads, Rules, encode, parse
 from stationcast.store.tables import Store
 from tests.stream.feeds import assert_values_as_read, message, messages, record, stored
 
@@ -22,7 +22,9 @@ def store(tmp_path):
 def send(store, payloads, pieces=1, wait=1e6):
     size = -(-len(payloads) // pieces)
     for start in range(0, len(payloads), size):
-        readings.append(store.readings, parse(payloads[start : start + size], Rules(store.days)), "test")
+        readings.append(
+            store.readings, parse(Payloads(payloads[start : start + size]), Rules(store.days)), "test"
+        )
         if wait is not None:
             Deriver(store, wait).catch_up()
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stationcast.store.messages import Rules, encode, parse
+from stationcast.store import messages
+from stationcast.store.messages import Payloads, Rules, encode
 from stationcast.store.tables import Days
 from tests.stream.feeds import message
 
@@ -19,6 +20,9 @@ BAD = [
     (b"[" * 3000, "not JSON"),
     (message() + b"\n" + message(), "not JSON"),
     (message().replace(b"1.0", b"01"), "not JSON"),
+    (message() + b",", "not JSON"),
+    (message() + b",,x", "not JSON"),
+    (b"\n", "not JSON"),
     (b"[1]", "not a JSON object"),
     (message().replace(b"A", b"\xff"), "not UTF-8"),
     (message("A" * 5000), "message too long"),
@@ -46,6 +50,10 @@ BAD = [
 ]
 
 
+def parse(payloads, rules):
+    return messages.parse(Payloads(payloads), rules)
+
+
 @pytest.mark.parametrize(("payload", "reason"), BAD, ids=[reason for _, reason in BAD])
 def test_a_bad_message_alone(payload, reason):
     rows = parse([payload], RULES)
@@ -60,7 +68,8 @@ def test_bad_messages_do_not_disturb_their_neighbours():
 
 
 def test_a_message_as_people_write_it():
-    loose = b'\xef\xbb\xbf{\r\n "value": 3, "battery": 9, "time": "2020-01-01 06:00", "variable": "Temp", "station": 41}'
+    loose = b'\xef\xbb\xbf{\r\n "value": 3, "battery": 9,'
+    loose += b' "time": "2020-01-01 06:00", "variable": "Temp", "station": 41}'
     rows = parse([loose, message(" 41 ", "2020-01-01T06:00:00.000Z", 3, units="degC")], RULES)
     expected = ("41", "tmean", dt.datetime(2020, 1, 1, 6, tzinfo=dt.UTC), 3.0, None)
     assert rows.select("station", "variable", "time", "value", "reason").rows() == [expected] * 2

@@ -20,7 +20,7 @@ from stationcast.store.folder import folder_at
 from tests.stream.feeds import assert_same_forecasts, assert_values_as_read, record
 from tests.stream.ledger import published
 
-pytestmark = pytest.mark.stack
+pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -28,7 +28,7 @@ from tests.stream.crashing import POINTS
 from tests.stream.feeds import assert_values_as_read, message, messages, record
 from tests.stream.ledger import Ledger
 
-pytestmark = pytest.mark.stack
+pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
 ALL = os.environ.get("STATIONCAST_FAULTS") == "all"
 slow = pytest.mark.skipif(not ALL, reason="`make faults` runs it")
 TABLE = record(3, "2008-01-01", "2011-12-31", "1d")

@@ -119,7 +119,7 @@ def test_fits_fall_on_fixed_dates_are_kept_and_follow_corrections(tmp_path, monk
     assert len(fits) == 2
     assert len(list((tmp_path / "models").iterdir())) == 1
 
-    longer = pl.concat([TABLE, TABLE.filter(JUNE).with_columns(pl.col("time").dt.offset_by(f"{1}mo"))])
+    longer = pl.concat([TABLE, TABLE.filter(JUNE).with_columns(pl.col("time").dt.offset_by("1mo"))])
     hindcasts = backtest(longer, start="2012-01", refit_every=12, horizon=2).table
     assert_same_forecasts(latest.filter(lead=1), hindcasts.filter(origin=dt.date(2012, 6, 1)))
 
@@ -146,12 +146,8 @@ def test_live_skill_is_that_of_a_backtest_over_the_same_origins(tmp_path):
 
 
 def test_a_forecast_message_holds_one_series(tmp_path):
-    latest, store = feed(tmp_path)(TABLE), Store(tmp_path)
-    sent = [
-        json.loads(text)
-        for file in store.forecasts.files()
-        for text in forecasts.messages(store, file)["message"]
-    ]
+    latest = feed(tmp_path)(TABLE)
+    sent = list(map(json.loads, forecasts.messages(latest)["message"]))
     assert [lead["q50"] for one in sent for lead in one["leads"]] == latest["q50"].to_list()
     assert (sent[0]["origin"], sent[0]["leads"][1]["time"], sent[0]["format"]) == (
         "2012-06-01",

@@ -15,7 +15,7 @@ import polars as pl
 
 from stationcast.api import reading
 from stationcast.api.result import TableResult
-from stationcast.api.tasks import ModelLike, check_engine, choose_models, make_task
+from stationcast.api.tasks import ModelLike, choose_models, make_task
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError, require
 
@@ -29,7 +29,7 @@ from stationcast.engines.watching import Watcher
 from stationcast.readers.headings import canonical
 from stationcast.readers.options import Options, listed
 from stationcast.store import derive, forecasts, messages, readings
-from stationcast.store.tables import INSTANT, REJECTED, Days, Store, exists
+from stationcast.store.tables import COVERED, INSTANT, REJECTED, Days, Store, exists
 
 KafkaConfig: TypeAlias = Mapping[str, str] | str | Path | None
 
@@ -138,7 +138,8 @@ def run(
     accept_loss: go on although unread messages are gone from the topic.
     options: `timezone` and `day_start` set a new store's days. Any other is for reading watched files.
     """
-    check_engine(engine, master)
+    if engine != "spark" and (master or engine != "local"):
+        raise InputError("Give --engine local, or --engine spark with or without a --master.")
     if (brokers is None) == (watch is None):
         raise InputError("Give either --brokers HOST:PORT, or --watch FOLDER where there is no broker.")
     if watch and engine == "spark":
@@ -203,7 +204,7 @@ class Feed:
             return []
         texts = (item if isinstance(item, bytes | str) else json.dumps(item, default=str) for item in items)
         payloads = [text.encode(errors="surrogatepass") if isinstance(text, str) else text for text in texts]
-        rows, stored = messages.parse(payloads, messages.Rules(self._store.days)), Event()
+        rows, stored = messages.parse(messages.Payloads(payloads), messages.Rules(self._store.days)), Event()
         self._queue.append((rows, stored))
         with self._appending:
             # One commit serves all the callers that queued up during the last.
@@ -258,7 +259,7 @@ def status(store: str | Path, *, kafka_config: KafkaConfig = None) -> Status:
         with suppress(ConnectionError):
             lag = Subscription(opened, kafka, topic, messages.Rules(opened.days)).lag()
     contents = derive.Contents.of(opened)
-    pending = sum(file.rows for file in opened.readings.since(opened.stations.mark(derive.COVERED)))
+    pending = sum(file.rows for file in opened.readings.since(opened.stations.mark(COVERED)))
     rejected = opened.readings.scan(opened.readings.files(REJECTED)).sort("batch", "offset")
     counts = (
         rejected.group_by("reason").agg(count=pl.len(), last=pl.col("payload").last().bin.head(200)).collect()

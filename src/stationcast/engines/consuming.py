@@ -12,6 +12,7 @@ import polars as pl
 from confluent_kafka import KafkaError, Message, TopicPartition
 
 from stationcast.engines.subscription import Subscription, write_messages
+from stationcast.store.messages import Payloads
 
 _BATCH = 250_000
 _INTERVAL = 0.5  # the fewest seconds between commits that are not full
@@ -28,7 +29,7 @@ def consume(subscription: Subscription, stop: Event, once: bool) -> None:
     assigned = [TopicPartition(topic, partition, position) for partition, position in enumerate(positions)]
     with closing(subscription.kafka.consumer()) as consumer, ThreadPoolExecutor(1) as writer:
         consumer.assign(assigned)
-        payloads: list[bytes | None] = []
+        payloads = Payloads()
         partitions, offsets = array("i"), array("q")
         busy: Future[None] = writer.submit(lambda: None)
         committed = 0.0
@@ -36,7 +37,7 @@ def consume(subscription: Subscription, stop: Event, once: bool) -> None:
             messages = consumer.consume(_FETCH, 0.02)
             if any(map(Message.error, messages)):
                 _fail(subscription, next(filter(None, map(Message.error, messages))))
-            payloads.extend(map(Message.value, messages))
+            payloads.extend(list(map(Message.value, messages)))
             partitions.fromlist(list(map(Message.partition, messages)))  # type: ignore[arg-type]
             offsets.fromlist(list(map(Message.offset, messages)))  # type: ignore[arg-type]
             last = stop.is_set()
@@ -51,7 +52,12 @@ def consume(subscription: Subscription, stop: Event, once: bool) -> None:
                 table, rules = subscription.store.readings, subscription.rules
                 write = partial(write_messages, table, topic, rules, payloads, places)
                 busy = writer.submit(subscription.commit, write)
-                payloads, partitions, offsets, committed = [], array("i"), array("q"), time.monotonic()
+                payloads, partitions, offsets, committed = (
+                    Payloads(),
+                    array("i"),
+                    array("q"),
+                    time.monotonic(),
+                )
             elif busy.done():
                 busy.result()
                 if idle > _CHECK_EVERY:

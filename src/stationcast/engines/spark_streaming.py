@@ -19,7 +19,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from stationcast.engines.spark import failures
 from stationcast.engines.subscription import Subscription, Written, write_messages
-from stationcast.store.messages import Rules
+from stationcast.store.messages import Payloads, Rules
 from stationcast.store.table import Table
 
 _PER_CORE = 1_500_000  # messages in a micro-batch
@@ -83,7 +83,7 @@ def _write_partition(
     def written(held: list[pa.RecordBatch]) -> pa.RecordBatch:
         rows = pl.DataFrame(pa.Table.from_batches(held))
         result = write_messages(
-            table, topic, rules, rows["value"].to_list(), rows.drop("value"), positions, batch
+            table, topic, rules, Payloads(rows["value"].to_list()), rows.drop("value"), positions, batch
         )
         return pa.record_batch({"written": [pickle.dumps(result)]})
 

@@ -8,13 +8,14 @@ from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING, TypeAlias
 
+import polars as pl
 from deltalake.exceptions import DeltaError
 
 from stationcast.core.parallel import cores, pmap
 from stationcast.engines.outlooks import Outlooks, Schedule
 from stationcast.store import forecasts
-from stationcast.store.derive import COVERED, Deriver, Spread
-from stationcast.store.tables import Store, brief
+from stationcast.store.derive import Deriver, Spread
+from stationcast.store.tables import COVERED, Store, brief
 
 if TYPE_CHECKING:
     from stationcast.engines.kafka import Kafka
@@ -48,6 +49,7 @@ class Updater:
         here = partial(pmap, threads=bool(schedule and schedule.task.models[0].light))
         self.outlooks = schedule and Outlooks(self.deriver, schedule, spread or here, workers or cores())
         self._versions: list[int] = []
+        self._published = -1
         self._vacuumed = -float("inf")
 
     def step(self, stop: Event | None = None) -> None:
@@ -59,29 +61,24 @@ class Updater:
         self._publish()
         self._tidy()
 
-    def _published(self) -> str | None:
-        return self.outlet and f"published/{self.outlet[1]}"
-
     def _publish(self) -> None:
         """At least once: after a crash some are sent again, with the same ids."""
-        table, mark = self.store.forecasts, self._published()
-        if self.outlet and mark and (files := table.refresh().since(before := table.mark(mark))):
-            kafka, topic = self.outlet
-            kafka.send(
-                topic, (row for file in files for row in forecasts.messages(self.store, file).iter_rows())
-            )
-            table.commit([], {mark: (before, files[-1].version)})
+        table = self.store.forecasts
+        if not (self.outlet and self.outlooks) or self._published == table.refresh().version:
+            return
+        (kafka, topic), schedule, version = self.outlet, self.outlooks.schedule.name, table.version
+        before = table.mark(mark := f"published/{topic}/{schedule}")
+        if len(rows := forecasts.unpublished(self.store, schedule, before)):
+            kafka.send(topic, forecasts.messages(rows).iter_rows())
+            table.commit([], {mark: (before, rows.select(pl.max("batch")).item())})
+        self._published = version
 
     def _tidy(self) -> None:
-        store, mark = self.store, self._published()
-        # Files that a later step has yet to take stay apart, or the old rows merged with them would look new.
-        through = {
-            "readings": store.stations.mark(COVERED) or 0,
-            "forecasts": mark and (store.forecasts.mark(mark) or 0),
-        }
+        store = self.store
         if self._versions != [table.version for table in store.tables.values()]:
-            for name, table in store.tables.items():
-                table.compact(through.get(name))  # type: ignore[arg-type]
+            for table in store.tables.values():
+                # Readings that are not aggregated yet stay apart, or old ones merged with them would look new.
+                table.compact((store.stations.mark(COVERED) or 0) if table is store.readings else None)
             self._versions = [table.version for table in store.tables.values()]
         if time.monotonic() - self._vacuumed > store.readings.keep / 6:
             for table in store.tables.values():

@@ -10,7 +10,7 @@ from stationcast.core.errors import InputError
 from stationcast.core.model import seed_of
 from stationcast.engines.kafka import Kafka, log
 from stationcast.store import readings
-from stationcast.store.messages import Rules, parse
+from stationcast.store.messages import Payloads, Rules, parse
 from stationcast.store.table import File, Table
 from stationcast.store.tables import Store
 
@@ -110,7 +110,7 @@ def write_messages(
     table: Table,
     topic: str,
     rules: Rules,
-    payloads: list[bytes | None],
+    payloads: Payloads,
     places: pl.DataFrame,
     positions: list[int],
     batch: int,

@@ -12,7 +12,7 @@ import polars as pl
 
 from stationcast.core.errors import InputError
 from stationcast.store import readings
-from stationcast.store.messages import Rules, parse
+from stationcast.store.messages import Payloads, Rules, parse
 from stationcast.store.tables import Store
 
 log = logging.getLogger("stationcast.stream")
@@ -84,7 +84,7 @@ class Watcher:
             after = {"bytes": start + len(text), "digest": digest(start + len(text))}
         if lines := [line for line in text.splitlines() if line.strip()]:
             moved = {f"file/{name}/{part}": (marks[part], after[part]) for part in marks}
-            readings.append(table, parse(lines, self.rules), name, moved)
+            readings.append(table, parse(Payloads(lines), self.rules), name, moved)
         return bool(lines)
 
     def _load(self, path: Path) -> None:

@@ -14,20 +14,16 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.calendar import Freq
-from stationcast.core.errors import InputError
 from stationcast.readers.aggregate import CONTEXT_DAYS, aggregate, coarsen, stamped
 from stationcast.readers.headings import canonical
 from stationcast.readers.options import Options, listed
 from stationcast.readers.record import HOUR, Key, Record, combine, encode
 from stationcast.store.readings import PRECEDENCE, standing
 from stationcast.store.table import File
-from stationcast.store.tables import VALUES, Store
+from stationcast.store.tables import COVERED, VALUES, Store
 
 Spread: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """`map`, on this machine's cores or on a cluster."""
-
-COVERED = "readings"
-"""The mark of `stations` that holds the version of the readings that all derived tables cover."""
 
 _STEP = 8_000_000  # new readings taken at once
 _SHARD = 4_000_000  # raw readings that one task holds, roughly
@@ -49,10 +45,6 @@ class Snapshot:
         """Each table is refreshed after those that derive from it, so none is ahead of its source."""
         for table in (store.stations, store.monthly, store.daily, store.readings):
             table.refresh()
-        if (store.stations.mark(COVERED) or 0) > store.readings.version:
-            raise InputError(
-                f"{store.uri}: the readings are older than the rest. Restore the whole store at once."
-            )
         return cls(store, store.readings.files(), store.daily.files(), store.monthly.files())
 
     def values(

@@ -30,6 +30,11 @@ class LocalFolder:
             scratch.write_bytes(content)
         self.sync(str(Path(name).parent))
 
+    def add(self, name: str, content: bytes) -> None:
+        """`write` for a name that nobody knows yet. A crash leaves no hidden file, which vacuum would miss."""
+        Path(self.uri, name).write_bytes(content)
+        self.sync(name, ".")
+
     def sync(self, *names: str) -> None:
         """Force files and folders to the disk. delta-rs never does, so a power cut could undo its commits."""
         for path in (Path(self.uri, name) for name in names):
@@ -85,6 +90,8 @@ class HdfsFolder:
         stream = self._client._handler.open_output_stream(name)
         stream.write(content)
         stream.close()
+
+    add = write
 
     def sync(self, *names: str) -> None:
         """A closed file is with the DataNodes, and the NameNode has synced its name."""

@@ -7,7 +7,6 @@ import polars as pl
 
 from stationcast.core.forecast import DECILES, QUANTILES
 from stationcast.store.derive import Snapshot
-from stationcast.store.table import File
 from stationcast.store.tables import Store
 from stationcast.verify.measures import crps
 
@@ -30,31 +29,29 @@ _BY_LEAD = (
 def latest(store: Store, stations: Sequence[str] | None = None) -> pl.DataFrame:
     """Each station's newest forecast from each model and step."""
     rows = store.forecasts.scan(store.forecasts.refresh().files(), stations and sorted(stations))
-    key = ["station", "model", "freq"]
-    newest = rows.group_by(key).agg(pl.col("batch").max()).collect()
-    rows = rows.join(newest.lazy(), on=[*key, "batch"], how="semi").drop(_INTERNAL)
-    return rows.sort(*key, "variable", "lead").collect()
+    return _newest(rows).drop(_INTERNAL).collect()
 
 
-def messages(store: Store, file: File) -> pl.DataFrame:
-    """`station` and a JSON `message` for each series' each issue in a file, oldest first."""
-    rows = store.forecasts.scan([file]).sort("batch", "station", "variable", "lead")
-    head = [
-        "id",
-        "station",
-        "variable",
-        "model",
-        "freq",
-        "origin",
-        "provisional",
-        "trained_through",
-        "status",
-    ]
-    issues = rows.group_by(*head, "batch", maintain_order=True).agg(
+def unpublished(store: Store, schedule: str, batch: int | None) -> pl.DataFrame:
+    """A schedule's newest issue for each station, if it came after a batch."""
+    rows = store.forecasts.scan(store.forecasts.since(batch)).filter(pl.col("batch") > (batch or 0), schedule=schedule)
+    return _newest(rows).collect()
+
+
+def messages(rows: pl.DataFrame) -> pl.DataFrame:
+    """`station` and a JSON `message` for each series."""
+    head = ["id", "station", "variable", "model", "freq", "origin", "provisional", "trained_through", "status"]
+    issues = rows.group_by(head, maintain_order=True).agg(
         issued=pl.col("issued").first().dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ"), leads=pl.struct(_BY_LEAD)
     )
     message = pl.struct(pl.lit(1).alias("format"), *head, "issued", "leads").struct.json_encode()
-    return issues.select("station", message=message).collect()
+    return issues.select("station", message=message)
+
+
+def _newest(rows: pl.LazyFrame) -> pl.LazyFrame:
+    key = ["station", "model", "freq"]
+    newest = rows.group_by(key).agg(pl.col("batch").max()).collect()
+    return rows.join(newest.lazy(), on=[*key, "batch"], how="semi").sort(*key, "variable", "lead")
 
 
 def live_skill(store: Store) -> pl.DataFrame:

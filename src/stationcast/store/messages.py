@@ -2,32 +2,32 @@
 
 import datetime as dt
 import json
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from stationcast.core.variables import VARIABLES, describe
-from stationcast.readers.clean import FIRST_YEAR, plausible
+from stationcast.readers.clean import FIRST_YEAR, limits
 from stationcast.store.tables import INSTANT, Days
 
 LONGEST = 4096
 """Bytes in a message. The quarantine keeps this many of a longer one."""
 
-_FIELDS = {
-    "station": pl.String,
-    "variable": pl.String,
-    "time": pl.String,
-    "value": pl.Float64,
-    "revision": pl.Int64,
-}
+_FIELDS = {"station": pl.String, "variable": pl.String, "time": pl.String, "value": pl.Float64}
 _NAMES = {alias: name for name, variable in VARIABLES.items() for alias in (name, *variable.aliases)}
-_TEXT = r'"[^"\\\x00-\x1f\x{FFFD}]+"'
-_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
-_PLAIN = rf'^\{{"station": ?{_TEXT}, ?"variable": ?{_TEXT}, ?"time": ?{_TEXT}, ?"value": ?{_NUMBER}\}}$'
+_TEXT = r'"([^"\\\x00-\x1f\x{FFFD}]+)"'
+_NUMBER = r"(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)"
+_BETWEEN_COMMAS = {
+    "station": rf'^\{{"station": ?{_TEXT}$',
+    "variable": rf'^ ?"variable": ?{_TEXT}$',
+    "time": rf'^ ?"time": ?{_TEXT}$',
+    "value": rf'^ ?"value": ?{_NUMBER}\}}$',
+}
 _TIME = (
     r"^(?<month>[0-9]{4}-[0-9]{2})(?:(?<day>-[0-9]{2})(?:[Tt ](?<clock>[0-9]{2}:[0-9]{2})"
     r"(?<seconds>:[0-5][0-9](?:\.[0-9]{1,9})?)?"
@@ -43,38 +43,61 @@ class Rules:
     stations: tuple[str, ...] | None = None
 
 
-def parse(payloads: Sequence[bytes | None], rules: Rules) -> pl.DataFrame:
+class Payloads:
+    """Messages as lines of one text. Added a few at a time, they are joined while still in the CPU's cache."""
+
+    def __init__(self, payloads: Sequence[bytes | None] = ()) -> None:
+        self._parts = [",".join(_FIELDS).encode()]
+        self.sizes = array("q")
+        self.extend(payloads)
+
+    def extend(self, payloads: Sequence[bytes | None]) -> None:
+        if payloads:
+            lines: Any = payloads if all(payloads) else [payload or b"" for payload in payloads]
+            self._parts.append(b"\n".join(lines))
+            self.sizes.fromlist(list(map(len, lines)))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def text(self) -> bytes:
+        """A line of headings, then the messages. Nothing may be added after this."""
+        return b"\n".join([*self._parts, b""])
+
+    def take(self, rows: np.ndarray) -> list[bytes]:
+        sizes = np.asarray(self.sizes)
+        ends = np.cumsum(sizes + 1)[rows] + len(self._parts[0])
+        return [
+            self.text[start:end]
+            for start, end in zip((ends - sizes[rows]).tolist(), ends.tolist(), strict=True)
+        ]
+
+
+def parse(payloads: Payloads, rules: Rules) -> pl.DataFrame:
     """One row for each message, in order: the reading, or else its `reason` and `payload`."""
-    rows = _decoded(payloads)
-    # Few distinct names and times recur in many messages, so each is looked at once.
-    for column, meaning in (("station", _stations), ("variable", _variables), ("time", _times)):
-        distinct = rows.select(pl.col(column).unique().alias("text"))
-        found = distinct.hstack(meaning(distinct, rules))
-        if found.width > 2 or not found["text"].equals(found[column]):
-            rows = rows.rename({column: "text"})
-            rows = rows.join(found, on="text", how="left", nulls_equal=True, maintain_order="left").drop(
-                "text"
-            )
-    possible = pl.any_horizontal(
-        (pl.col("step") == step) & plausible(step) for step in found["step"].unique()
-    )
-    reason = pl.coalesce(
-        "reason",
-        pl.when(pl.col("station").is_null()).then(
-            pl.lit("bad station" if rules.stations is None else "unknown station")
-        ),
-        pl.when(pl.col("variable").is_null()).then(pl.lit("bad variable")),
-        "untimely",
-        pl.when(~pl.col("value").is_finite().fill_null(False)).then(pl.lit("value is not a finite number")),
-        pl.when(~possible).then(pl.lit("impossible value")),
-    )
-    rows = rows.with_columns(reason=reason).drop("untimely")
-    rejected = rows["reason"].is_not_null().arg_true()
-    kept = pl.Series([(payloads[row] or b"")[:LONGEST] for row in rejected], dtype=pl.Binary)
-    bad = pl.col("reason").is_not_null()
-    return rows.with_columns(
-        payload=kept.gather(rows.select(pl.when(bad).then(bad.cum_sum()) - 1).to_series())
-    )
+    fields, rows = _decoded(payloads)
+    for name, meaning in (("station", _stations), ("variable", _variables), ("time", _times)):
+        rows = rows.hstack(meaning(fields[name].distinct.to_frame("text"), rules)[fields[name].codes])
+    value = pl.col("value")
+    possible = value.is_between("least", pl.when("monthly").then("most_monthly").otherwise("most"))
+    unnamed = "bad station" if rules.stations is None else "unknown station"
+    checks = [
+        (pl.col("reason").is_not_null(), pl.col("reason")),
+        (pl.col("station").is_null(), pl.lit(unnamed)),
+        (pl.col("variable").is_null(), pl.lit("bad variable")),
+        (pl.col("untimely").is_not_null(), pl.col("untimely")),
+        (~value.is_finite().fill_null(False), pl.lit("value is not a finite number")),
+        (~possible, pl.lit("impossible value")),
+    ]
+    rows = rows.with_columns(value=fields["value"].distinct.gather(fields["value"].codes))
+    bad = rows.select(pl.any_horizontal(failed for failed, _ in checks)).to_series()
+    if bad.any():
+        kept = pl.Series([payload[:LONGEST] for payload in payloads.take(bad.arg_true().to_numpy())])
+        place = pl.select(pl.when(bad).then(bad.cum_sum()) - 1).to_series()
+        reason = pl.coalesce(pl.when(failed).then(why) for failed, why in checks)
+        rows = rows.with_columns(reason=reason, payload=kept.gather(place))
+    return rows.drop("untimely", "monthly", "least", "most", "most_monthly")
 
 
 def with_days(rows: pl.DataFrame, days: Days) -> pl.DataFrame:
@@ -107,39 +130,71 @@ def encode(rows: pl.DataFrame) -> pl.Series:
     ).to_series()
 
 
-def _decoded(payloads: Sequence[bytes | None]) -> pl.DataFrame:
-    """The fields as they were sent. Messages in the documented order are split as a whole, ten times quicker."""
-    lines: Any = payloads
-    text = b"" if None in payloads else b"\n".join(lines)
-    if not text or text.count(b"\n") >= len(payloads):
-        lines = [b"" if payload is None or b"\n" in payload else payload for payload in payloads]
-        text = b"\n".join(lines)
-    each = pl.Series([text.decode(errors="replace")]).str.split("\n").explode()
-    plain = (each.str.contains(_PLAIN) & (each.str.len_bytes() <= LONGEST)).to_numpy()
-    if plain.all():
-        return _split(text)
-    schema = _FIELDS | {"reason": pl.String}
-    others = pl.DataFrame(list(map(_fields, compress(payloads, (~plain).tolist()))), schema, orient="row")
-    if not plain.any():
-        return others
-    rows = pl.concat([_split(b"\n".join(compress(lines, plain.tolist()))), others])
-    return rows[np.argsort(np.argsort(~plain, kind="stable"), kind="stable")]
+class _Coded(NamedTuple):
+    """A column as its few distinct values, so that each is looked at once, and each row's place among them."""
+
+    distinct: pl.Series
+    codes: pl.Series
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "_Coded":
+        """From a column with categories of its own. The last of the distinct values is null."""
+        codes = column.to_physical()
+        count = int(codes.max() or 0) + 1 if codes.count() else 0  # type: ignore[arg-type]
+        distinct = pl.int_range(count, dtype=pl.UInt32, eager=True).cat.to(column.dtype).cast(pl.String)
+        return cls(distinct.extend_constant(None, 1), codes.fill_null(count))
 
 
-def _split(text: bytes) -> pl.DataFrame:
-    schema = {str(column): pl.String for column in range(15)}
-    cells = pl.scan_csv(text, has_header=False, separator='"', quote_char=None, schema=schema)
-    return cells.select(
-        station="3",
-        variable="7",
-        time="11",
-        value=pl.col("14").str.strip_chars(": }").cast(pl.Float64),
-        revision=pl.lit(0, pl.Int64),
-        reason=pl.lit(None, pl.String),
-    ).collect()
+def _categories() -> pl.Categorical:
+    return pl.Categorical(pl.Categories.random())  # the shared ones would keep every time stamp for ever
 
 
-def _fields(payload: bytes | None) -> tuple[Any, ...]:
+def _decoded(payloads: Payloads) -> tuple[dict[str, _Coded], pl.DataFrame]:
+    """The four fields as they were sent, and each message's `revision`, and `reason` if it is not such JSON.
+
+    Messages in the documented order are split at their commas all at once, which is ten times quicker than a
+    JSON parser. One that does not then consist of exactly the four expected pieces goes to the parser.
+    """
+    pieces = _split(payloads)
+    if len(pieces) != len(payloads):  # some have several lines
+        each = payloads.take(np.arange(len(payloads)))
+        pieces = _split(Payloads([b"" if b"\n" in payload else payload for payload in each]))
+    fields, length = {}, np.full(len(payloads), len(_FIELDS) - 1)
+    for name, pattern in _BETWEEN_COMMAS.items():
+        distinct, codes = _Coded.of(pieces[name])
+        inside = distinct.str.extract(pattern)
+        sizes = pl.select(pl.when(inside.is_not_null()).then(distinct.str.len_bytes()).otherwise(LONGEST))
+        length += sizes.to_series().to_numpy()[codes.to_numpy()]
+        fields[name] = _Coded(inside.cast(_FIELDS[name]), codes)
+    odd = np.flatnonzero((length != np.asarray(payloads.sizes)) | (length > LONGEST))
+
+    rest = {"revision": pl.Int64, "reason": pl.String}
+    rows = pl.select(revision=pl.zeros(len(payloads), pl.Int64), reason=pl.lit(None, pl.String))
+    if len(odd):
+        parsed = pl.DataFrame(list(map(_fields, payloads.take(odd))), _FIELDS | rest, orient="row")
+        for name, (distinct, codes) in fields.items():
+            own = _Coded(parsed[name], pl.int_range(len(odd), dtype=pl.UInt32, eager=True))
+            own = own if name == "value" else _Coded.of(parsed[name].cast(_categories()))
+            fields[name] = _Coded(
+                pl.concat([distinct, own.distinct]), codes.scatter(odd, own.codes + len(distinct))
+            )
+        place = pl.zeros(len(payloads), pl.UInt32, eager=True).scatter(odd, np.arange(1, len(odd) + 1))
+        rows = pl.concat([rows.head(1), parsed.select(*rest)])[place]
+    return fields, rows
+
+
+def _split(payloads: Payloads) -> pl.DataFrame:
+    return pl.read_csv(
+        payloads.text,
+        schema={name: _categories() for name in _FIELDS},
+        quote_char=None,
+        truncate_ragged_lines=True,
+        encoding="utf8-lossy",
+        ignore_errors=True,  # a piece that is not UTF-8 is null
+    )
+
+
+def _fields(payload: bytes) -> tuple[Any, ...]:
     def rejected(reason: str) -> tuple[Any, ...]:
         return None, None, None, None, None, reason
 
@@ -189,7 +244,10 @@ def _stations(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
 
 def _variables(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     name = _name(64)
-    return distinct.select(variable=name.str.to_lowercase().replace_strict(_NAMES, default=name))
+    names = distinct.select(variable=name.str.to_lowercase().replace_strict(_NAMES, default=name))
+    bounds = [(*limits(name, "daily"), limits(name, "monthly")[1]) for name in names["variable"]]
+    columns = dict.fromkeys(("least", "most", "most_monthly"), pl.Float64)
+    return names.hstack(pl.DataFrame(bounds, columns, orient="row"))
 
 
 def _times(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
@@ -218,6 +276,6 @@ def _times(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
         .then(pl.lit("time in the future"))
     )
     times = parts.select(
-        time=time, utc_offset=offset, step=step.otherwise(pl.lit("monthly")), untimely=reason
+time=pl.when(on_clock.dt.year().is_between(FIRST_YEAR, 9998)).then(time), utc_offset=offset, step=step.otherwise(pl.lit("monthly")), untimely=reason
     )
-    return with_days(times, rules.days)
+    return with_days(times, rules.days).with_columns(monthly=pl.col("step") == "monthly")

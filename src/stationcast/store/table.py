@@ -173,7 +173,7 @@ class Table:
         for part in rows.select(pl.col(name).cast(dtype) for name, dtype in schema.items()).iter_slices(FULL):
             name, began, content = f"{kind}-{uuid.uuid4().hex}.parquet", time.time(), io.BytesIO()
             part.write_parquet(content, compression_level=1, row_group_size=1 << 16)
-            self.folder.write(name, content.getvalue())
+            self.folder.add(name, content.getvalue())
             spans = (_span(part[c].min(), part[c].max()) for c in ("station", self.layout.date))
             files.append(File(name, content.getbuffer().nbytes, len(part), began, *spans))
         return files

@@ -18,6 +18,8 @@ from stationcast.store.table import Layout, Table
 FORMAT = 1
 KEEP = 6 * 3600
 INSTANT = pl.Datetime("us", "UTC")
+COVERED = "readings"
+"""The mark of `stations` that holds the version of the readings that all derived tables cover."""
 REJECTED = "rejected"
 """The kind of file that holds the quarantine. It is part of `readings`, so that one commit covers both."""
 
@@ -167,6 +169,8 @@ class Store:
                     f"{table.uri} cannot be opened: {brief(error)}. If a power cut left the newest file in its "
                     "_delta_log cut short, delete that file: its readings were never acknowledged."
                 ) from None
+        if (self.stations.mark(COVERED) or 0) > self.readings.refresh().version:
+            raise InputError(f"{self.uri}: the readings are older than the rest. Restore the whole store.")
 
 
 def exists(uri: str | Path) -> bool:
