@@ -10,9 +10,11 @@ from typing import Any
 
 import polars as pl
 
+from stationcast import store
 from stationcast.api.result import Tabular
 from stationcast.core.errors import InputError
 from stationcast.core.panel import Panel
+from stationcast.core.predictors import Predictors
 from stationcast.readers import inputs, notes, steps
 from stationcast.readers.options import Options
 from stationcast.readers.record import Record
@@ -91,7 +93,7 @@ def read(source: Any, *, freq: str | None = None, **options: Any) -> Observation
     chosen = Options(freq=freq, **options)
     if isinstance(source, Observations) and freq in (None, source.record.step) and not chosen.variables:
         return source
-    given = _listed(source)
+    given = [_stored(one, chosen) if store.is_store(one) else one for one in _listed(source)]
     earlier = [one for one in given if isinstance(one, Observations)]
     found = inputs.gather([one for one in given if not isinstance(one, Observations)], chosen)
     record, remarks = steps.combine([one.record for one in earlier] + found.records, chosen, found.clock)
@@ -110,7 +112,7 @@ def readings(source: Any, **options: Any) -> pl.DataFrame:
     """Clean readings at their own step, before any aggregation. It takes what `read` takes.
 
     The columns are station, variable, time (the station's clock; midnight of the first day for a day or a
-    month), offset (the seconds by which that clock is ahead of UTC, 0 where unknown), value and step
+    month), offset (the seconds by which that clock is ahead of UTC, null where unknown), value and step
     ('subdaily', 'daily' or 'monthly').
     """
     chosen = Options(**options)
@@ -126,6 +128,21 @@ def example() -> Observations:
     return replace(found, notes=[credit, *found.notes[1:]])
 
 
+def read_predictors(sources: Any, delay: int | None = None) -> Predictors:
+    """Read climate indices, any table of series, or outside forecasts with an issue date.
+
+    A value counts as known `delay` months after its period ends: by default 1 for a published index and 0
+    for any other series. A centred index, such as ONI, is always held back by its later months as well.
+    """
+    from stationcast.readers import predictors
+
+    return sources if isinstance(sources, Predictors) else predictors.gather(_listed(sources), delay)
+
+
+def _stored(location: Any, options: Options) -> Observations:
+    return Observations(store.read_store(location, options), [f"Read the store {location}.", ""])
+
+
 def _listed(source: Any) -> list[Any]:
     given = list(source) if isinstance(source, list | tuple) else [source]
     if not given:
@@ -136,9 +153,12 @@ def _listed(source: Any) -> list[Any]:
 def _timed(record: Record) -> pl.DataFrame:
     table = record.to_table()
     if record.step == "subdaily":
-        time, offset = pl.Series(record.clock), pl.Series((record.clock - record.time) // 10**6)
+        time, offset = (
+            pl.Series(record.clock),
+            pl.lit(None) if record.offset is None else pl.Series(record.offset // 10**6),
+        )
     else:
-        time, offset = table["time"], pl.lit(0)
+        time, offset = table["time"], pl.lit(None)
     return table.select(
         "station",
         "variable",

@@ -58,7 +58,7 @@ def plausible(step: Step = "daily") -> pl.Expr:
 def clean(record: Record, options: Options, log: Log) -> Record:
     """The record in our units, without missing-value codes, impossible values or the future."""
     if not log.has_codes:
-        record = _without_codes(record, log)
+        record = without_codes(record, log)
     record = _in_time(record, log)
     if not len(record):
         return record
@@ -114,7 +114,7 @@ def _range(record: Record) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum.reduceat(record.value, starts), np.maximum.reduceat(record.value, starts)
 
 
-def _without_codes(record: Record, log: Log) -> Record:
+def without_codes(record: Record, log: Log) -> Record:
     """A code such as 999.9 is a real value where the series has had others near it, as pressure has."""
     if not len(record):
         return record

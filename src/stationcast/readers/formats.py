@@ -4,16 +4,17 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import polars as pl
 
 from stationcast.core.errors import InputError
-from stationcast.readers import ghcn, services, sheets, sources, tables
+from stationcast.readers import excel, ghcn, headings, services, sheets, sources, tables
 from stationcast.readers.aggregate import by_step
 from stationcast.readers.clean import clean, merged
 from stationcast.readers.derived import with_midpoint
 from stationcast.readers.layout import melt
-from stationcast.readers.options import Log, Options
+from stationcast.readers.options import Log, NoTableError, Options
 from stationcast.readers.record import Record
 from stationcast.readers.sheets import Sheet
 from stationcast.readers.sources import Source
@@ -41,11 +42,71 @@ def read_source(source: Source, options: Options, log: Log) -> list[Record]:
     station = options.station or source.stem
     if source.data.startswith(b"PAR1"):
         return read_sheet(parquet(source.data), station, [source.stem], options, log)
+    if source.data.startswith(excel.MAGIC):
+        return _read_workbook(source, options, log)
     text = sources.utf8(source.data)
     for pattern, reader in _TEXT_FORMATS:
         if pattern.search(text[:4000]):
             return finish([reader(text, options, log)], options, log)
     return read_sheet(sheets.from_text(text), station, [source.stem], options, log)
+
+
+def first_sheet(source: Source) -> Sheet:
+    """The table of a Parquet or text file, or the first of a workbook."""
+    if source.data.startswith(b"PAR1"):
+        return parquet(source.data)
+    if source.data.startswith(excel.MAGIC):
+        return next(iter(_worksheets(source, None).values()))
+    return sheets.from_text(sources.utf8(source.data))
+
+
+def _worksheets(source: Source, only: str | None) -> dict[str, Sheet]:
+    found, refusal = {}, NoTableError("it is empty.")
+    for name, cells in excel.worksheets(source.data, only):
+        try:
+            with naming(f"sheet {name!r}"):
+                found[name] = sheets.from_cells(cells)
+        except NoTableError as error:
+            refusal = error
+    if not found:
+        raise refusal
+    return found
+
+
+def _read_workbook(source: Source, options: Options, log: Log) -> list[Record]:
+    """Every sheet that holds a table. Among several, a sheet's name may be its station, variable or year."""
+    found = {}
+    for name, sheet in _worksheets(source, options.sheet).items():
+        year = re.fullmatch(r"(1[6-9]|20)\d\d", name.strip())
+        if year and sheet.find("year") is None and any(map(headings.month, sheet.header)):
+            column = pl.repeat(year[0], len(sheet.lines), eager=True)
+            sheet = replace(sheet, header=[*sheet.header, "year"], columns=[*sheet.columns, column])
+        try:
+            with naming(f"sheet {name!r}"):
+                found[name] = read_sheet(
+                    sheet, options.station or source.stem, [name, source.stem], options, log
+                )
+        except NoTableError as error:
+            refusal = error
+            log.notes.append(f"Passed over {error}")
+    if not found:
+        raise refusal
+    records = []
+    for name, parts in found.items():
+        # A sheet that is named for a variable or a time is one part of the file's station.
+        place = not (headings.variable(name) or re.fullmatch(r"[\d\W]*(1[6-9]|20)\d\d[\d\W]*", name))
+        if place and len(found) > 1 and not options.station:
+            station = {source.stem: name.strip()}
+            parts = [
+                replace(p, keys=[k._replace(station=station.get(k.station, k.station)) for k in p.keys])
+                for p in parts
+            ]
+        records += [Record.concat([part]) for part in parts]
+    return records
+
+
+def service_of(sheet: Sheet, options: Options) -> services.Service | None:
+    return None if options.columns else services.recognise(sheet)
 
 
 def parquet(data: bytes) -> Sheet:
@@ -56,7 +117,7 @@ def parquet(data: bytes) -> Sheet:
 
 
 def read_sheet(sheet: Sheet, station: str, names: list[str], options: Options, log: Log) -> list[Record]:
-    if not options.columns and (service := services.recognise(sheet)):
+    if service := service_of(sheet, options):
         record = services.read(service, sheet, station, options, log)
     else:
         record = melt(sheet, tables.describe(sheet, station, names, options, log), options, log)

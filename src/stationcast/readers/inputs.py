@@ -11,7 +11,7 @@ import polars as pl
 from stationcast.core.errors import InputError
 from stationcast.core.parallel import pmap
 from stationcast.readers import formats, notes, sheets, sources
-from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.options import Log, NoTableError, NoValuesError, Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
 
@@ -37,7 +37,7 @@ def gather(given: list[Any], options: Options) -> Found:
             logs[name if name not in logs else f"{name} ({len(logs) + 1})"] = log
     account = notes.of_files(logs)
     if given and not records:
-        raise InputError(" ".join(["No usable value was found.", *account]))
+        raise NoValuesError(" ".join(["No usable value was found.", *account]))
     return Found(
         records,
         account,

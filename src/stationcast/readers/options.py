@@ -79,5 +79,9 @@ class Log:
     """Whether the format states its missing-value codes, so that no other value is taken for one."""
 
 
+class NoValuesError(InputError):
+    """Input that was read, but holds none of the values asked for."""
+
+
 class NoTableError(InputError):
     """A file or sheet without dated values. In a folder, archive or workbook it is passed over."""

@@ -2,12 +2,11 @@
 
 from collections import Counter
 
-from stationcast.core.errors import InputError
 from stationcast.readers import headings, notes
 from stationcast.readers.aggregate import coarsen
 from stationcast.readers.clean import merged
 from stationcast.readers.derived import with_extremes, with_midpoint
-from stationcast.readers.options import Log, Options, listed
+from stationcast.readers.options import Log, NoValuesError, Options, listed
 from stationcast.readers.record import DAY, STEPS, Record, Step, recast
 
 
@@ -85,9 +84,9 @@ def _check_found(
         headings.key(name) for name in (*held, *(key.variable for record in records for key in record.keys))
     }
     if absent := [name for name in wanted if headings.key(name) not in found]:
-        raise InputError(
+        raise NoValuesError(
             f"The input has no {step} {', '.join(absent)}. Choose --variables from {', '.join(held[:20])}."
         )
     if not any(map(len, records)):
         remedy = "Give a longer record" + (", or use --freq daily." if step == "monthly" else ".")
-        raise InputError(f"No {step} value is complete. {notes.left(left_out)} {remedy}")
+        raise NoValuesError(f"No {step} value is complete. {notes.left(left_out)} {remedy}")

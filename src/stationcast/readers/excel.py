@@ -1,0 +1,49 @@
+"""The visible sheets of a workbook, as text."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+
+import polars as pl
+
+from stationcast.core.errors import AmbiguousInputError, InputError
+
+MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MAX_CELLS = 50_000_000
+
+
+def worksheets(data: bytes, only: str | None) -> Iterator[tuple[str, pl.DataFrame]]:
+    import fastexcel
+
+    try:
+        if data.startswith(MAGIC[0]):
+            _check_extent(data)
+        book = fastexcel.read_excel(data)
+        names = [name for name in book.sheet_names if only is None or name.casefold() == only.casefold()]
+        if not names:
+            message = f"it has no sheet {only!r}. Pass --sheet with one of {', '.join(book.sheet_names)}."
+            raise AmbiguousInputError(message, "sheet", tuple(book.sheet_names))
+        for name in names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.width and (only or sheet.visible == "visible"):
+                yield name, sheet.to_polars()
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"it is not a sound workbook ({str(error).splitlines()[0]}). Save it again."
+        ) from None
+
+
+def _check_extent(data: bytes) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far away could take all the memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            width = height = 0
+            for cell in re.finditer(rb'\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>', archive.read(name)):
+                height = max(height, int(cell[2]))
+                width = max(width, sum((letter - 64) * 26**at for at, letter in enumerate(cell[1][::-1])))
+            if width * height > MAX_CELLS:
+                raise InputError(
+                    f"a sheet spans {height:,} rows by {width:,} columns, past the limit of {MAX_CELLS:,} cells. "
+                    "Delete stray cells far from the table, or save it as CSV."
+                )
