@@ -39,8 +39,8 @@ def test_pooled_network_learns_a_nonlinear_signal(name):
 
 @pytest.mark.parametrize("name", PAPERS)
 def test_paper_network_learns_a_nonlinear_signal(name):
-    epochs = 200 if name.endswith("ann") else 30
-    model, panel = replace(PRESETS[name], epochs=epochs, learning_rate=0.005), chaos(1, 1000)
+    epochs = {"jinan-ann": 100, "weifang-ann": 200, "weifang-cnn-gru": 120, "delhi-lstm": 60}.get(name, 30)
+    model, panel = replace(PRESETS[name], epochs=epochs, learning_rate=0.005, patience=None), chaos(1, 1000)
     predicted = model.hindcast(model.fit(panel.history(939)), panel.history(999))
     assert error(predicted[:, 940:], panel.values[:, 940:]) < 0.6
 

@@ -17,9 +17,15 @@ from stationcast.models.nets.inputs import LIMIT, Inputs, rows_by_variable
 
 # Priors for the columns of `Inputs.regressors`: own averages, the group's less those, seasonal terms, and
 # other variables. They were chosen on years before 2003.
-_MEAN = {"precip": np.array([0.02, 0.0, 0.02, 0.05, 0.1]), "": np.array([0.15, 0.1, 0.1, 0.15, 0.15])}
-_SPREAD = np.array([0.15, 0.15, 0.2, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, *[0.03, 0.05, 0.03] * 2, 0.03])
-_SERIES_SHARE = 0.4
+_MEAN = {"precip": np.array([0.06, 0.0, 0.02, 0.05, 0.1]), "": np.array([0.22, 0.17, 0.18, 0.15, 0.22])}
+_FADING = np.array([0.3, 0.7, 0.9, 0.97, 1])
+"""What is left of each mean after one more lead."""
+_SPREAD = np.array([0.04, 0.04, 0.06, 0.06, 0.1, 0.05, 0.05, 0.1, 0.1, 0.1, *[0.016, 0.05, 0.016] * 2, 0.03])
+_SERIES_SHARE = 0.2
+"""A series' spread around its variable's coefficients, as a share of theirs."""
+_WIDER = np.array([1, 4, 16])
+_LOG_ODDS = np.array([0.0, -9, -13])
+"""A record unlike those behind the priors, such as one of days, can call for ones this much wider."""
 _RUN: dict[Freq, float] = {"monthly": 1, "daily": 5}
 """Neighbouring errors that count as one, beyond lead 1."""
 _CHANCE = 2.5
@@ -90,7 +96,7 @@ def predict(params: Params, past: History, given: Inputs) -> np.ndarray:
 
 
 def _prior(variable: str, columns: int, lead: int) -> np.ndarray:
-    own = _MEAN.get(variable, _MEAN[""]) * np.array([0.3, 0.7, 0.9, 0.97, 1]) ** (lead - 1)
+    own = _MEAN.get(variable, _MEAN[""]) * _FADING ** (lead - 1)
     return np.pad(own, (0, columns - len(own)))
 
 
@@ -100,11 +106,25 @@ def _regress(
     """Coefficients for one variable: those that its series share, and each one's own [series, regressor]."""
     spread = _SPREAD.take(range(len(mean)), mode="clip")
     gram, moment = cases.moments(regressors)
-    noise = run * cases.less(_apply(regressors, _ridge(gram, moment, 0 * mean, 1 / spread**2))).variance()
+    noise = (
+        run
+        * cases.less(_apply(regressors, _ridge(gram, moment, mean, 1 / (_WIDER[1] * spread) ** 2))).variance()
+    )
     gram, moment = gram / noise[:, None, None], moment / noise[:, None]
     share = min(1 / (cases.likeness() * max(cases.weights.any(axis=1).sum(), 1)), 1)
-    shared = _ridge(share * gram.sum(axis=0), share * moment.sum(axis=0), mean, 1 / spread**2)
-    return shared, _ridge(gram, moment, shared, 1 / (_SERIES_SHARE * spread) ** 2)
+    shared = _posterior(share * gram.sum(axis=0), share * moment.sum(axis=0), mean, spread)
+    return shared, _posterior(gram, moment, shared, _SERIES_SHARE * spread)
+
+
+def _posterior(gram: np.ndarray, moment: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """The mean coefficients under a mixture of normal priors, each weighted by its evidence."""
+    values, vectors = np.linalg.eigh(gram * spread * spread[:, None])
+    surprise = ((moment - gram @ mean) * spread)[..., None, :] @ vectors
+    precision = values[..., None, :] + 1.0 / _WIDER[:, None] ** 2
+    evidence = _LOG_ODDS + 0.5 * (surprise**2 / precision - np.log(precision * _WIDER[:, None] ** 2)).sum(-1)
+    odds = np.exp(evidence - evidence.max(axis=-1, keepdims=True))
+    change = (odds[..., None] * surprise / precision).sum(axis=-2) / odds.sum(axis=-1, keepdims=True)
+    return mean + spread * (vectors @ change[..., None])[..., 0]
 
 
 def _regress_outside(columns: np.ndarray, errors: _Cases, run: float) -> np.ndarray:

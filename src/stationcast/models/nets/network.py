@@ -99,7 +99,9 @@ def size(shape: Architecture) -> int:
 def assemble(shape: Architecture, weights: Array) -> Network:
     leaves, structure = jax.tree.flatten(_template(shape))
     parts = jnp.split(weights, np.cumsum([leaf.size for leaf in leaves])[:-1])
-    return structure.unflatten(part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True))
+    return jax.tree.unflatten(
+        structure, [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
+    )
 
 
 def flatten(network: Network) -> Array:

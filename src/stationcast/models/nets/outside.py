@@ -12,7 +12,7 @@ from stationcast.models.nets.inputs import LIMIT
 def fit(past: History, leads: int) -> dict[str, np.ndarray]:
     """Each source's mean by calendar month and its spread, which also remove a dynamical model's bias."""
     months = calendar.months(past.periods, past.freq)
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, values in _sources(past, leads).items():
         centre = np.stack([mean_of(values[..., months == month]) for month in range(12)], axis=-1)
         spread = np.sqrt(mean_of((values - centre[..., months]) ** 2))

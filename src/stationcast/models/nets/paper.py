@@ -79,7 +79,7 @@ class PaperNetwork(Settings):
         The first `window` periods are NaN, as are the series whose status is not 'ok'.
         """
         found = np.full((*past.values.shape, leads), np.nan)
-        for row in np.flatnonzero(params["status"] == OK) if found.shape[1] > self.window else ():
+        for row in np.flatnonzero(params["status"] == OK).tolist() if found.shape[1] > self.window else ():
             fit = {name: array[row] for name, array in params.items()}
             windows = sliding_window_view(_scaled(fit, past.take([row]), past.periods[:-1]), self.window)
             found[row, self.window :] = self._roll(fit, windows, leads)
@@ -90,7 +90,7 @@ class PaperNetwork(Settings):
         members = np.full((len(past), horizon, MEMBERS), np.nan)
         status = params["status"].tolist()
         recent = past.origin + np.arange(1 - self.window, 1)
-        for row in np.flatnonzero(params["status"] == OK):
+        for row in np.flatnonzero(params["status"] == OK).tolist():
             fit = {name: array[row] for name, array in params.items()}
             centre = self._roll(fit, _scaled(fit, past.take([row]), recent)[None], horizon)[0]
             if np.isfinite(centre).all():

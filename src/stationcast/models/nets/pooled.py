@@ -22,11 +22,13 @@ from stationcast.models.nets.inputs import LIMIT
 from stationcast.models.nets.settings import LEAST_SQUARES, Architecture, Settings
 
 _YEARS: dict[Freq, int] = {"monthly": 100, "daily": 20}
-"""How far back the networks and their linear start look."""
+_MOST_VALUES = 600_000
+"""How far back the networks and their linear start look: these years, or fewer in a large group."""
+_MOST_LEADS: dict[Freq, int] = {"monthly": 24, "daily": 45}
 _LEAST_WINDOWS = 60
 # Levenberg-Marquardt's time is cubic in the number of targets, so it gets few windows and leads.
 _LEAST_SQUARES_WINDOWS, _LEAST_SQUARES_LEADS = 500, 2
-_WIDEN = 1.03
+_WIDEN = 1.06
 """Errors inside the record are smaller than new ones, since the normals were fitted to them too."""
 
 
@@ -123,7 +125,7 @@ class PooledNetwork(Settings):
     def _start(self, past: History, donor: Params | None) -> tuple[dict[str, Any], _Record]:
         """Fit the normals and the linear start."""
         normals, past = Anomalies().fit(past), _recent(past)
-        length, leads = len(past.periods), self.lead_count(past.freq)
+        length, leads = len(past.periods), min(self.lead_count(past.freq), _MOST_LEADS[past.freq])
         variables = inputs.main_variables(past) if donor is None else donor["variables"]
         anomalies = Anomalies().standardise(normals, past)
         padded = inputs.gather(
@@ -229,11 +231,12 @@ def _ahead(values: np.ndarray, leads: int, beyond: float) -> np.ndarray:
 
 
 def _recent(past: History) -> History:
-    """The last `_YEARS`. An empty history becomes one period of gaps."""
+    """The part that the networks look at. An empty history becomes one period of gaps."""
     if not len(past.periods):
         gaps = np.full((len(past), 1), np.nan)
         return replace(past, start=past.origin, values=gaps, predictors=None, guidance=None)
-    first = max(len(past.periods) - round(_YEARS[past.freq] * PER_YEAR[past.freq]), 0)
+    length = min(round(_YEARS[past.freq] * PER_YEAR[past.freq]), _MOST_VALUES // len(past))
+    first = max(len(past.periods) - length, 0)
     return replace(
         past,
         start=past.start + first,

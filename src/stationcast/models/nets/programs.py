@@ -25,7 +25,7 @@ CHUNK = 64
 
 # Worker processes share a GPU, so none may take most of its memory in advance.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-if jax.config.jax_compilation_cache_dir is None:
+if jax.config.values["jax_compilation_cache_dir"] is None:
     _home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     jax.config.update("jax_compilation_cache_dir", str(_home / "stationcast" / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

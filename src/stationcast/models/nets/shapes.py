@@ -6,7 +6,7 @@ from stationcast.core.forecast import LEVELS, NORMAL, sample_quantiles
 from stationcast.models.nets.inputs import LIMIT
 
 # Independent errors at which a sample gets half the weight against the wider one behind it.
-_HALF_TRUST = {"variable": 60, "season": 150, "month": 120}
+_HALF_TRUST = {"variable": 60, "season": 200, "month": 600}
 
 
 def error_spread(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
