@@ -28,7 +28,7 @@ _LOG_ODDS = np.array([0.0, -9, -13])
 """A record unlike those behind the priors, such as one of days, can call for ones this much wider."""
 _RUN: dict[Freq, float] = {"monthly": 1, "daily": 5}
 """Neighbouring errors that count as one, beyond lead 1."""
-_CHANCE = 2.5
+_CHANCE = 3.0
 """Standard errors by which an outside series must beat chance before it gets any weight."""
 
 
@@ -135,11 +135,13 @@ def _regress_outside(columns: np.ndarray, errors: _Cases, run: float) -> np.ndar
     useful term, which may repeat some of what it says.
     """
     gram, moment = errors.moments(columns)
+    # Each score is set against its own scatter, since rain's errors are far from even over the year.
+    scatter = run * np.einsum("st,stc->sc", (errors.weights * errors.targets) ** 2, columns**2)
+    series = (scatter > 1e-9).sum(axis=0).clip(1)
+    explained = (moment**2 / scatter.clip(1e-9)).sum(axis=0) / series
     noise = run * errors.variance()
     gram, moment = gram / noise[:, None, None], moment / noise[:, None]
     information = np.diagonal(gram, axis1=1, axis2=2)
-    series = (information > 1e-9).sum(axis=0).clip(1)
-    explained = (moment**2 / information.clip(1e-9)).sum(axis=0) / series
     likeness = np.maximum(errors.likeness(), 1 / series)
     # The mean of squared scores under chance is a chi-squared, whose cube root is close to normal.
     chance = (1 - 2 * likeness / 9 + _CHANCE * np.sqrt(2 * likeness / 9)) ** 3
