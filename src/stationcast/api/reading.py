@@ -12,7 +12,7 @@ import polars as pl
 
 from stationcast import store
 from stationcast.api.result import Tabular
-from stationcast.core.errors import InputError
+from stationcast.core.errors import InputError, require
 from stationcast.core.panel import Panel
 from stationcast.core.predictors import Predictors
 from stationcast.readers import inputs, notes, steps
@@ -55,6 +55,13 @@ class Observations(Tabular):
             with path.open("rb") as file:
                 digests[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
         return digests
+
+    def to_xarray(self) -> Any:
+        """A CF dataset with one array [station, time] for each variable."""
+        require("netcdf", "to_xarray")
+        from stationcast.readers.cf import time_series
+
+        return time_series(self.table, self.positions, self.record.step == "monthly")
 
     def plot(self) -> Any:
         """An Altair chart of the series."""

@@ -32,18 +32,8 @@ def check_output(path: str | Path) -> None:
 
 
 def write_table(table: pl.DataFrame, path: str | Path) -> None:
-    """Write CSV, Parquet or CF NetCDF, by the suffix. The file is whole or absent."""
-    check_output(path)
-    with atomic(path) as scratch:
-        match scratch.suffix.lower():
-            case ".parquet":
-                table.write_parquet(scratch)
-            case ".nc":
-                from stationcast.readers.cf import save
-
-                save(TableResult(table).to_xarray(), scratch)
-            case _:
-                _inert(table).write_csv(scratch)
+    """Write any table as a result is written."""
+    TableResult(table).write(path)
 
 
 def _inert(table: pl.DataFrame) -> pl.DataFrame:
@@ -73,7 +63,7 @@ class Tabular:
         return pd.DataFrame({column.name: column.to_numpy(writable=True) for column in self.table})
 
     def to_xarray(self) -> "xr.Dataset":
-        """A CF dataset: one array for each variable, or for each column of a forecast or score table."""
+        """A CF dataset: each column over station, variable, model, origin and lead, as far as it has them."""
         require("netcdf", "to_xarray")
         from stationcast.readers.cf import dataset
 
@@ -81,7 +71,17 @@ class Tabular:
 
     def write(self, path: str | Path) -> None:
         """Write CSV, Parquet or CF NetCDF, by the suffix. The file is whole or absent."""
-        write_table(self.table, path)
+        check_output(path)
+        with atomic(path) as scratch:
+            match scratch.suffix.lower():
+                case ".parquet":
+                    self.table.write_parquet(scratch)
+                case ".nc":
+                    from stationcast.readers.cf import save
+
+                    save(self.to_xarray(), scratch)
+                case _:
+                    _inert(self.table).write_csv(scratch)
 
     def _repr_html_(self) -> str:
         return self.table._repr_html_()

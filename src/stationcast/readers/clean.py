@@ -9,7 +9,7 @@ import polars as pl
 from stationcast.core import calendar
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import VARIABLES, describe
-from stationcast.readers import headings, units
+from stationcast.readers import cma, headings, units
 from stationcast.readers.options import CODED, Log, Options, listed
 from stationcast.readers.record import DAY, HOUR, Key, Record, Step, recast
 
@@ -268,6 +268,8 @@ def _converted(record: Record, names: list[str], log: Log) -> Record:
             continue
         rows = record.rows(series)
         value = value.copy() if value is record.value else value
+        if key.variable == "precip" and unit.scale == 0.1:
+            value[rows] = cma.amounts(value[rows])
         with np.errstate(over="ignore", invalid="ignore"):
             scale = unit.scale * (_seconds(record, rows) / unit.seconds if unit.seconds else 1)
             value[rows] = ((value[rows] + unit.shift) * scale).round(6)

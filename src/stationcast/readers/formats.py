@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from stationcast.core.errors import InputError
-from stationcast.readers import excel, ghcn, headings, services, sheets, sources, tables
+from stationcast.core.errors import InputError, require
+from stationcast.readers import cma, cpt, excel, ghcn, headings, services, sheets, sources, tables
 from stationcast.readers.aggregate import by_step
 from stationcast.readers.clean import clean, merged
 from stationcast.readers.derived import with_midpoint
@@ -19,11 +19,14 @@ from stationcast.readers.record import Record
 from stationcast.readers.sheets import Sheet
 from stationcast.readers.sources import Source
 
+_NETCDF = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 # Text formats that are not one table under a header, each with a pattern that its first lines match.
-_TEXT_FORMATS: tuple[tuple[re.Pattern[bytes], Callable[[bytes, Options, Log], Record]], ...] = (
+_TEXT_FORMATS: tuple[tuple[re.Pattern[bytes], Callable[[Source, Options, Log], Record]], ...] = (
     (ghcn.DLY, ghcn.read_dly),
     (ghcn.DAT, ghcn.read_dat),
     (ghcn.CSV, ghcn.read_csv),
+    (cma.PATTERN, cma.read),
+    (cpt.PATTERN, cpt.read),
 )
 
 
@@ -42,12 +45,17 @@ def read_source(source: Source, options: Options, log: Log) -> list[Record]:
     station = options.station or source.stem
     if source.data.startswith(b"PAR1"):
         return read_sheet(parquet(source.data), station, [source.stem], options, log)
+    if source.data.startswith(_NETCDF):
+        require("netcdf", "Reading NetCDF")
+        from stationcast.readers import netcdf
+
+        return finish(netcdf.read_file(source.data, station, options, log), options, log)
     if source.data.startswith(excel.MAGIC):
         return _read_workbook(source, options, log)
     text = sources.utf8(source.data)
     for pattern, reader in _TEXT_FORMATS:
         if pattern.search(text[:4000]):
-            return finish([reader(text, options, log)], options, log)
+            return finish([reader(replace(source, data=text), options, log)], options, log)
     return read_sheet(sheets.from_text(text), station, [source.stem], options, log)
 
 

@@ -3,13 +3,13 @@
 import re
 
 import numpy as np
-import polars as pl
 
 from stationcast.core.errors import InputError
 from stationcast.readers import sheets
 from stationcast.readers.layout import Column, Layout, melt
 from stationcast.readers.options import FLAGGED, Log, Options
 from stationcast.readers.record import Key, Record, recast
+from stationcast.readers.sources import Source
 
 _DAILY = {
     "TAVG": ("tmean", "0.1degC"),
@@ -29,9 +29,9 @@ CSV = re.compile(rb'(?m)^"?' + _ID + rb'"?([,;\t]) ?"?\d{8}"?\1 ?"?[A-Z][A-Z0-9*
 _BLANK, _MISSING = ord(" "), -9999
 
 
-def read_dly(text: bytes, options: Options, log: Log) -> Record:
+def read_dly(source: Source, options: Options, log: Log) -> Record:
     log.form, log.midpoint, log.has_codes = "GHCN-Daily", True, True
-    lines, numbers, keys, series = _lines(text, 269, 17, _DAILY)
+    lines, numbers, keys, series = _lines(source.data, 269, 17, _DAILY)
     year, month = _integers(lines[:, 11:15], numbers), _integers(lines[:, 15:17], numbers)
     if (odd := (month < 1) | (month > 12)).any():
         raise InputError(f"line {numbers[odd.argmax()]}: {month[odd.argmax()]} is not a month.")
@@ -43,18 +43,19 @@ def read_dly(text: bytes, options: Options, log: Log) -> Record:
     return _record(keys, series, time, _integers(cells[..., :5], numbers), real, failed, log)
 
 
-def read_dat(text: bytes, options: Options, log: Log) -> Record:
+def read_dat(source: Source, options: Options, log: Log) -> Record:
     log.form, log.has_codes = "GHCN-Monthly", True
-    lines, numbers, keys, series = _lines(text, 115, 15, _MONTHLY)
+    lines, numbers, keys, series = _lines(source.data, 115, 15, _MONTHLY)
     time = (_integers(lines[:, 11:15], numbers)[:, None] - 1970) * 12 + np.arange(12, dtype=np.int32)
     cells = lines[:, 19:].reshape(-1, 12, 8)
     failed = (cells[..., 6] != _BLANK) & (cells[..., 6] != ord("A"))  # A only marks a way of adjusting
     return _record(keys, series, time, _integers(cells[..., :5], numbers), True, failed, log)
 
 
-def read_csv(text: bytes, options: Options, log: Log) -> Record:
+def read_csv(source: Source, options: Options, log: Log) -> Record:
     """By-station and by-year files, with or without a header."""
     log.form, log.midpoint, log.has_codes = "GHCN-Daily CSV", True, True
+    text = source.data
     first = CSV.search(text)
     assert first
     skip = text.count(b"\n", 0, first.start())
@@ -66,7 +67,7 @@ def read_csv(text: bytes, options: Options, log: Log) -> Record:
     sheet = sheets.Sheet(
         ["ID", "DATE", "ELEMENT", "DATA_VALUE"],
         [station, time, element, value],
-        pl.int_range(skip + 1, skip + 1 + len(value), eager=True),
+        sheets.numbered(skip + 1, len(value)),
     ).filter(wanted & ~failed)
     record = melt(sheet, Layout({"station": 0, "time": 1, "variable": 2}, [Column(3)], ""), options, log)
     unit = dict(_DAILY.values())

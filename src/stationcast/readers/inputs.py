@@ -120,6 +120,12 @@ def _read(item: tuple[Any, bool], options: Options) -> list[tuple[str, list[Reco
     given, chosen = item
     if not isinstance(given, Path | Source):
         log, station = Log(), options.station or "station"
+        if type(given).__module__.startswith("xarray"):
+            from stationcast.readers import netcdf
+
+            return [
+                ("the dataset", formats.finish(netcdf.read(given, station, options, log), options, log), log)
+            ]
         return [
             (
                 "the frame",

@@ -11,6 +11,7 @@ import polars as pl
 from stationcast.core.errors import InputError
 from stationcast.readers import clocks, dates, headings, numbers
 from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.positions import degrees
 from stationcast.readers.record import DAY, Key, Record, combine, encode
 from stationcast.readers.sheets import Sheet
 
@@ -185,10 +186,6 @@ def _positions(sheet: Sheet, layout: Layout, labels: list[tuple], series: np.nda
             for role in ("name", "lat", "lon")
         )
         log.positions[labels[code][0] or layout.station] = (name or None, degrees(lat), degrees(lon))
-
-
-def degrees(text: str) -> float | None:
-    return float(text.replace(",", ".")) if re.fullmatch(r"[-+]?\d{1,3}([.,]\d+)?", text.strip()) else None
 
 
 def _instants(

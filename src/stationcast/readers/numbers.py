@@ -45,9 +45,7 @@ def parse(cells: pl.Series, lines: pl.Series, heading: str, options: Options) ->
     if cells.dtype != pl.String:
         if not (cells.dtype.is_numeric() or cells.dtype == pl.Null):
             raise InputError(f"column {heading!r} holds {cells.dtype}, not numbers.")
-        # A 32-bit 6.7 should stay 6.7.
-        cells = cells.cast(pl.String) if cells.dtype == pl.Float32 else cells
-    values, unit = cells.cast(pl.Float64, strict=False), ""
+    values, unit = doubles(cells), ""
     failed = values.null_count() > cells.null_count()
     if failed:
         values = cells.str.strip_chars().cast(pl.Float64, strict=False)
@@ -59,6 +57,11 @@ def parse(cells: pl.Series, lines: pl.Series, heading: str, options: Options) ->
     if numeric := [float(code) for code in codes if re.fullmatch(r"-?\d+(\.\d*)?", code)]:
         numbers = np.where(np.isin(numbers, numeric), np.nan, numbers)
     return numbers, unit
+
+
+def doubles(cells: pl.Series) -> pl.Series:
+    """As 64-bit numbers, or null. By way of text, a 32-bit 6.7 stays 6.7."""
+    return (cells.cast(pl.String) if cells.dtype == pl.Float32 else cells).cast(pl.Float64, strict=False)
 
 
 def _plain(text: str) -> str:

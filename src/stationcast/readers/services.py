@@ -11,8 +11,9 @@ from stationcast.core.errors import AmbiguousInputError
 from stationcast.core.variables import describe
 from stationcast.readers import headings, units
 from stationcast.readers.aggregate import stamped
-from stationcast.readers.layout import Column, Layout, degrees, melt
-from stationcast.readers.options import CODED, FLAGGED, Log, Options, listed
+from stationcast.readers.layout import Column, Layout, melt, tidy
+from stationcast.readers.options import CODED, FLAGGED, Log, NoTableError, Options, listed
+from stationcast.readers.positions import degrees
 from stationcast.readers.record import Record
 from stationcast.readers.sheets import Sheet
 
@@ -40,6 +41,7 @@ class Service:
     zero: Flags | None = None
     midpoint: bool = False
     monthly: bool = False
+    prepare: Callable[[Sheet], Sheet] | None = None
     place: Callable[[Sheet, str, Log], str] | None = None
     finish: Callable[[Record, Sheet, Options, Log], Record] | None = None
 
@@ -172,6 +174,33 @@ def _ncei_system(record: Record, sheet: Sheet) -> str | None:
     return "us" if hundredths or not whole(rain) or all_year else None
 
 
+def _power_table(sheet: Sheet) -> Sheet:
+    """POWER's layouts as one: a column for each parameter, with the unit that the legend gives it."""
+    named = {
+        tidy(name).upper(): cells for name, cells in zip(sheet.header, sheet.columns, strict=True) if name
+    }
+    table = pl.DataFrame(named).with_columns(line=sheet.lines)
+    months = [name for name in named if headings.month(name)]
+    if "PARAMETER" in named and months:
+        index = [name for name in ("LAT", "LON", "YEAR") if name in named]
+        table = table.drop_nulls("PARAMETER").unpivot(
+            months, index=["PARAMETER", *index, "line"], variable_name="MO"
+        )
+        # A month's T2M_MAX and T2M_MIN are its extremes.
+        names = pl.col("PARAMETER").str.strip_chars().str.replace("^(T2M_M(AX|IN))$", "${1}_MONTH")
+        lines = table.group_by(*index, "MO").agg(pl.col("line").min())
+        table = table.with_columns(names).pivot(
+            "PARAMETER", index=[*index, "MO"], values="value", aggregate_function="first"
+        )
+        table = table.join(lines, on=[*index, "MO"])
+    if {"LAT", "LON"} <= set(named):
+        table = table.with_columns(STATION=pl.format("{},{}", "LAT", "LON"))
+    rates = dict(re.findall(r"(?m)^(\w*PRECTOT(?:CORR)?) .*\((mm/\w+)\)", sheet.title))
+    table, lines = table.drop("line"), table["line"]
+    header = [f"{name} ({rates[name]})" if name in rates else name for name in table.columns]
+    return Sheet(header, table.get_columns(), lines, sheet.title)
+
+
 def _eccc(values: dict[str, str], name: str) -> Service:
     return Service(
         f"Environment Canada {name}",
@@ -192,20 +221,19 @@ _NCEI = {
     "AWND": "wind",
     "TSUN": "sunshine min",
 }
-_POWER = {
-    "T2M": "tmean degC",
-    "T2M_MIN": "tmin degC",
-    "T2M_MAX": "tmax degC",
-    "PRECTOTCORR_SUM": "precip mm",
-    "PRECTOTCORR": "precip mm/day",
-    "PRECTOT": "precip mm/day",
-    "IMERG_PRECTOT": "precip mm/day",
-    "RH2M": "rh %",
-    "WS10M": "wind m/s",
-    "WS2M": "wind m/s",
-    "PS": "pressure kPa",
-}
-_POWER_PLACE = _located(r"latitude\s+(-?[\d.]+)\s+longitude\s+(-?[\d.]+)")
+_POWER = Service(
+    "NASA POWER",
+    "YEAR",
+    {"T2M": "tmean degC", "T2M_MIN": "tmin degC", "T2M_MAX": "tmax degC"}
+    | {"T2M_MIN_MONTH": "tmin_extreme degC", "T2M_MAX_MONTH": "tmax_extreme degC"}
+    | {"PRECTOTCORR_SUM": "precip mm", "PRECTOT_SUM": "precip mm", "PRECTOTCORR": "precip mm/day"}
+    | {"PRECTOT": "precip mm/day", "IMERG_PRECTOT": "precip mm/day"}
+    | {"RH2M": "rh %", "WS10M": "wind m/s", "WS2M": "wind m/s", "PS": "pressure kPa"},
+    {"hour": "HR"},
+    missing=(-999,),
+    prepare=_power_table,
+    place=_located(r"latitude\s+(-?[\d.]+)\s+longitude\s+(-?[\d.]+)"),
+)
 
 SERVICES = (
     Service(
@@ -220,6 +248,12 @@ SERVICES = (
         "STATIONS_ID,MESS_DATUM",
         {"TMK": "tmean degC", "TNK": "tmin degC", "TXK": "tmax degC", "RSK": "precip mm", "RS": "precip mm"}
         | {"UPM": "rh %", "SDK": "sunshine hours", "FM": "wind m/s", "PM": "pressure hPa"},
+        missing=(-999,),
+    ),
+    Service(
+        "DWD hourly",
+        "STATIONS_ID,MESS_DATUM",
+        {"TT_TU": "tmean degC", "RF_TU": "rh %", "R1": "precip mm", "SD_SO": "sunshine min"},
         missing=(-999,),
     ),
     Service(
@@ -242,6 +276,13 @@ SERVICES = (
             "RD": "precip 0.1mm",
         }
         | {"UG": "rh %", "SQ": "sunshine 0.1hours", "FG": "wind 0.1m/s", "PG": "pressure 0.1hPa"},
+        zero=_knmi_zero,
+    ),
+    Service(
+        "KNMI hourly",
+        "STN,YYYYMMDD,HH",
+        {"T": "tmean 0.1degC", "RH": "precip 0.1mm", "U": "rh %", "SQ": "sunshine 0.1hours"}
+        | {"FH": "wind 0.1m/s", "P": "pressure 0.1hPa"},
         zero=_knmi_zero,
     ),
     Service(
@@ -285,7 +326,6 @@ SERVICES = (
         {"station": "Bureau of Meteorology station number,Station number"},
         void=_bom_void,
     ),
-    Service("NASA POWER", "YEAR", _POWER, {"hour": "HR"}, "NASA/POWER", (-999,), place=_POWER_PLACE),
     Service(
         "Open-Meteo",
         "time",
@@ -332,6 +372,8 @@ SERVICES = (
 
 def recognise(sheet: Sheet) -> Service | None:
     keys = {headings.key(heading) for heading in sheet.header}
+    if "NASA/POWER" in sheet.title and "year" in keys:
+        return _POWER
     bare = {headings.key(_bare(heading)) for heading in sheet.header}
 
     def found(service: Service) -> int:
@@ -359,6 +401,7 @@ def _from_ncei(sheet: Sheet) -> bool:
 
 def read(service: Service, sheet: Sheet, station: str, options: Options, log: Log) -> Record:
     log.form, log.midpoint, log.has_codes = service.name, service.midpoint, True
+    sheet = service.prepare(sheet) if service.prepare else sheet
     roles: dict[str, int] = {}
     for index, heading in enumerate(sheet.header):
         role = headings.role(heading)
@@ -380,6 +423,8 @@ def read(service: Service, sheet: Sheet, station: str, options: Options, log: Lo
         values[variable] = Column(at, variable, headings.bracketed(sheet.header[at]) or unit)
         void = None if monthly and service.void is _ncei_void else service.void
         cells[at] = _flagged(service, void, sheet, at, options, log)
+    if not values:
+        raise NoTableError(f"it has none of the columns {', '.join(service.values)}.")
     place = service.place(sheet, station, log) if service.place else station
     layout = Layout(roles, list(values.values()), options.station or place)
     record = melt(replace(sheet, columns=cells, excess=None), layout, options, log)

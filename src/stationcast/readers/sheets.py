@@ -52,7 +52,7 @@ class Sheet:
 def from_frame(frame: pl.DataFrame) -> Sheet:
     _check_width(frame.width)
     columns = [c.cast(pl.String) if isinstance(c.dtype, pl.Categorical | pl.Enum) else c for c in frame]
-    return Sheet(frame.columns, columns, _lines(1, frame.height))
+    return Sheet(frame.columns, columns, numbered(1, frame.height))
 
 
 def from_text(text: bytes) -> Sheet:
@@ -70,13 +70,12 @@ def from_text(text: bytes) -> Sheet:
         raise _no_table(lines)
     top, mark = best[0], best[1]
     if mark == _SPACES:
-        text, mark = re.sub(rb"(?m)^[ \t]+|[ \t\r]+$", b"", text), "\t"
-        text = re.sub(rb"[ \t]+", b"\t", text)
+        text, mark = tabbed(text), "\t"
     *columns, excess = delimited(text, mark, len(top.header) + 1, top.first)
     return Sheet(
         top.header,
         columns,
-        _lines(top.first + 1, len(excess)),
+        numbered(top.first + 1, len(excess)),
         "\n".join(lines[: top.row]),
         top.groups,
         excess,
@@ -91,12 +90,17 @@ def from_cells(cells: pl.DataFrame) -> Sheet:
         raise _no_table([" ".join(row) for row in rows])
     body = cells.slice(top.first)
     title = "\n".join(" ".join(filter(None, row)) for row in rows[: top.row])
-    return Sheet(top.header, body.get_columns(), _lines(top.first + 1, body.height), title, top.groups)
+    return Sheet(top.header, body.get_columns(), numbered(top.first + 1, body.height), title, top.groups)
 
 
 def head(text: bytes) -> list[str]:
     lines = text[:_HEAD_BYTES].split(b"\n", HEAD_LINES)[:HEAD_LINES]
     return [line.decode(errors="replace").rstrip("\r") for line in lines]
+
+
+def tabbed(text: bytes) -> bytes:
+    """Fields that runs of spaces part, parted by one tab."""
+    return b"\n".join(b"\t".join(line.split()) for line in text.split(b"\n"))
 
 
 def delimited(text: bytes, separator: str, width: int, skip: int = 0) -> list[pl.Series]:
@@ -128,7 +132,7 @@ def _check_width(width: int) -> None:
         raise InputError(f"{width:,} columns pass the limit of {MAX_COLUMNS:,}. Use the long layout.")
 
 
-def _lines(first: int, count: int) -> pl.Series:
+def numbered(first: int, count: int) -> pl.Series:
     return pl.int_range(first, first + count, dtype=pl.UInt32, eager=True)
 
 
