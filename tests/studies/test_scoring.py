@@ -40,7 +40,7 @@ def test_a_countable_case():
     assert ours["r2"] == pytest.approx(1 - 12 / 56)
     assert ours["r"] == pytest.approx(np.corrcoef(observed, [1, 1, 5, 7])[0, 1])
     assert ours["mape"] == pytest.approx(100 * (1 / 2 + 1 / 4 + 3 / 10) / 3)
-    assert "leaves out 1 " in ours["mape_note"]
+    assert "observations of zero (1)" in ours["mape_note"]
     assert ours["verdict"] == "too few cases"
     assert (flat["r"], flat["r2"]) == (None, 0)
 

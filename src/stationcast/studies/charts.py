@@ -22,6 +22,7 @@ from stationcast.report.style import (
 )
 from stationcast.studies.design import BASELINES, TEST, TRAINING, VALIDATION, Exhibit, Results, Trial
 
+_DASHED = "climatology (dashed)"
 _FREE = {"zero": False}
 _STROKES = {"symbolType": "stroke", "symbolStrokeWidth": 3, "labelLimit": 300}
 _PARTS = {TRAINING: BLUE, VALIDATION: ORANGE, TEST: INK}
@@ -106,16 +107,17 @@ def together(results: Results) -> Iterator[Exhibit]:
     for name, heading, variable, rows in _tests(results):
         own = [model for model in rows["model"].unique(maintain_order=True) if model not in BASELINES]
         shades = cycle(shade for shade in style.COLOURS if shade != INK)
-        colours = {"Observed": INK, "climatology": GREY} | dict(zip(own, shades, strict=False))
-        shown = rows.filter(pl.col("model").is_in(list(colours))).select("time", "model", value="predicted")
+        colours = {"Observed": INK, _DASHED: GREY} | dict(zip(own, shades, strict=False))
+        named = rows.with_columns(pl.col("model").replace("climatology", _DASHED))
+        shown = named.filter(pl.col("model").is_in(list(colours))).select("time", "model", value="predicted")
         lines = pl.concat([shown, _observed(rows).select("time", model=pl.lit("Observed"), value="observed")])
         y = number("value", words.title(variable), scale=_FREE)
-        key = colour("model", colours, legend=_STROKES | {"columns": 6})
+        key = colour("model", colours, legend=_STROKES | {"columns": 7 if len(colours) < 8 else 5})
 
         looks: dict[str, dict[str, Any]] = {
             "datum.model == 'Observed'": {"strokeWidth": 2 if len(lines) < 1000 else 1.3},
-            "datum.model != 'Observed' && datum.model != 'climatology'": {"strokeWidth": 1.1},
-            "datum.model == 'climatology'": {"strokeWidth": 1.3, "strokeDash": [5, 3]},
+            f"datum.model != 'Observed' && datum.model != '{_DASHED}'": {"strokeWidth": 1.1},
+            f"datum.model == '{_DASHED}'": {"strokeWidth": 1.3, "strokeDash": [5, 3]},
         }
         layers = [
             layer("line", look, x=_time(lines, 12), y=y, color=key) | {"transform": [{"filter": test}]}
@@ -123,7 +125,7 @@ def together(results: Results) -> Iterator[Exhibit]:
         ]
         chart = {"data": style.data(lines), "layer": layers, "title": heading, "width": 760, "height": 280}
         yield Exhibit(
-            f"predictions_{name}", "The test period's forecasts together. Climatology is dashed.", chart
+            f"predictions_{name}", "The test period's forecasts together, from the first seed.", chart
         )
 
 
@@ -137,7 +139,9 @@ def apart(results: Results) -> Iterator[Exhibit]:
         chart = _facets(lines, panel, heading, 3) | {
             "transform": [{"fold": ["Observed", "Predicted"], "as": ["line", "value"]}]
         }
-        yield Exhibit(f"panels_{name}", "The test period's forecasts, one model to a panel.", chart)
+        yield Exhibit(
+            f"panels_{name}", "The test period's forecasts, one model to a panel, from the first seed.", chart
+        )
 
 
 def scatter(results: Results) -> Iterator[Exhibit]:

@@ -151,9 +151,9 @@ def _describe(setup: Setup) -> list[Exhibit]:
         Exhibit(
             "arima",
             "ARIMA on the training days, with Ljung-Box tests of its residuals at lag 1 and at lags 1 to 10. "
-            "A large p says that the residuals look independent.",
+            "A large p, such as the paper's 0.90, says that the residuals look independent.",
             fits(arima).with_columns(**_PUBLISHED_ARIMA),
-            criteria | residuals | dict.fromkeys(_PUBLISHED_ARIMA, ""),
+            criteria | residuals | {"paper_aic": ".2f", "paper_bic": ".2f"},
         ),
         Exhibit(
             "sarima", "SARIMA on the training months' trend plus season.", fits(sarima), criteria | residuals

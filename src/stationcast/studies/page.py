@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from stationcast.core.forecast import OK
 from stationcast.report import words
 from stationcast.report.pages import Answer, Block, Bullets, Facts, Figure, Folded, Page, Section, Table
 from stationcast.run.tuning import ALL_FOLDS
@@ -64,7 +65,7 @@ def page(
             *([Section("Run times", _blocks(closing))] if closing else []),
             Section("How this was made", [Bullets(notes), Facts(facts)]),
         ],
-        f"The protocol of {paper.source}",
+        f"After {paper.source}",
     )
 
 
@@ -79,11 +80,12 @@ def _answer(rows: pl.DataFrame, comparisons: pl.DataFrame) -> Answer:
     task, variable = rows.select("task", "variable").row(0)
     label = f"{words.name(variable)}, {task}"
     own = rows.filter(~pl.col("model").is_in(BASELINES)).drop_nulls("rmse").sort("rmse")
-    reference = rows.filter(model="climatology")["rmse"][0]
-    if own.is_empty() or reference is None:
+    baselines = rows.filter(pl.col("model").is_in(BASELINES)).select("model", "rmse").drop_nulls()
+    if own.is_empty() or baselines.is_empty():
         return Answer("No model could be compared with climatology.", label)
     best = f"{own['rmse'][0]:.2f} {words.units(variable)}".strip()
-    text = f"The lowest test RMSE is {own['model'][0]}'s, {best}; climatology's is {reference:.2f}. "
+    others = ", ".join(f"{name} {rmse:.2f}" for name, rmse in baselines.rows())
+    text = f"Of the models, {own['model'][0]} has the lowest test RMSE: {best} ({others}). "
     better, worse, alike = (own["verdict"].to_list().count(verdict) for verdict in (BETTER, WORSE, ALIKE))
     if not better + worse + alike:
         return Answer(text + "The test period is too short to tell a difference from chance.", label)
@@ -111,27 +113,22 @@ def _section(reported: Reported, measures: Sequence[str]) -> Section:
     return Section(reported.experiment.title, blocks + _blocks(reported.exhibits))
 
 
-def _scores(rows: pl.DataFrame, measures: Sequence[str]) -> Table:
+def _scores(rows: pl.DataFrame, measures: Sequence[str]) -> Section:
     columns = {"model": ("Model", "")}
     for measure in measures:
         title, form = columns[measure] = _MEASURES[measure]
-        columns |= {f"{measure}_sd": (f"{title} sd", form), f"paper_{measure}": (f"Paper's {title}", form)}
-    columns |= {
-        "rmse_skill": ("Gain (%)", "+z.1f"),
-        "p_value": ("p", ".3f"),
-        "verdict": ("Against climatology", ""),
-    }
-    if (rows["status"] != "ok").any():
+        if measure == "rmse":
+            columns["rmse_sd"] = "Seeds' sd", form
+        columns[f"paper_{measure}"] = f"Paper's {title}", form
+    columns |= {"rmse_skill": ("Gain (%)", "+z.1f"), "p_value": ("p", ".3f"), "verdict": ("Verdict", "")}
+    if (rows["status"] != OK).any():
         columns["status"] = "Status", ""
     filled = {name: column for name, column in columns.items() if name in rows.columns and rows[name].count()}
-    caption = f"{_heading(rows)}; {rows['n'].max()!s} cases."
+    caption = f"{rows['n'].max()!s} cases. Gain, p and verdict are against climatology."
     if "mape" in measures and rows["mape_note"][0]:
         caption += f" MAPE is {rows['mape_note'][0]}."
-    return Table(
-        rows.select(pl.col(name).alias(title) for name, (title, _) in filled.items()),
-        caption,
-        dict(filled.values()),
-    )
+    shown = rows.select(pl.col(name).alias(title) for name, (title, _) in filled.items())
+    return Section(_heading(rows), [Table(shown, caption, dict(filled.values()))])
 
 
 def _blocks(exhibits: Sequence[Exhibit]) -> list[Block]:

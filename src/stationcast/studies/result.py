@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -62,11 +64,10 @@ class Study(TableResult):
             if given.resolve().parent == folder.resolve() and given.name in (*names, *stale):
                 raise InputError(f"{given} is an input, and would be overwritten. Give another folder.")
         with atomic_folder(folder, replaces=stale) as scratch:
+            # The renderer holds the GIL, so only processes can share its work.
             list(
                 pmap(
-                    lambda name: style.save(self.figures[name], scratch / name),
-                    list(self.figures),
-                    threads=True,
+                    call, [partial(style.save, chart, scratch / name) for name, chart in self.figures.items()]
                 )
             )
             for name, table in self.tables.items():

@@ -16,11 +16,12 @@ from stationcast.verify.resampling import p_value
 GROUP = ["task", "variable", "period"]
 """The models of one group are scored on the same cases."""
 MEASURES = ("r", "rmse", "mae", "mape", "r2")
-BETTER, WORSE, ALIKE, UNTESTED = "better", "worse", "no difference shown", "too few cases"
+BETTER, WORSE, ALIKE, UNTESTED = "better", "worse", "no difference", "too few cases"
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 8, 12
 _SHORTEST_BLOCK = 3
 _LEVEL = 0.05
+_NEAR_ZERO = 0.05
 _ERROR = pl.col("predicted") - pl.col("observed")
 
 
@@ -61,6 +62,7 @@ def scores(predictions: pl.DataFrame, comparisons: pl.DataFrame, paper: str) -> 
         mape=100 * (_ERROR / seen).abs().filter(seen != 0).mean(),
         r2=pl.when(seen.var() > 0).then(1 - (_ERROR**2).mean() / seen.var(ddof=0)),
         zeros=(seen == 0).sum(),
+        tiny=seen.abs().min() < _NEAR_ZERO * seen.abs().mean(),
         status=pl.col("status").filter(pl.col("status") != OK).first(),
     )
     spread = [
@@ -72,7 +74,7 @@ def scores(predictions: pl.DataFrame, comparisons: pl.DataFrame, paper: str) -> 
         each_seed.fill_nan(None)
         .group_by(*GROUP, "model", maintain_order=True)
         .agg(
-            pl.col("first", "last").first(),
+            pl.col("first", "last", "tiny").first(),
             pl.col("n", "zeros").max(),
             pl.col(MEASURES).mean(),
             (pl.col("n") > 0).sum().alias("seeds"),
@@ -85,13 +87,15 @@ def scores(predictions: pl.DataFrame, comparisons: pl.DataFrame, paper: str) -> 
         pl.when(pl.col("variable").is_in(celsius))
         .then(pl.lit("unreliable: degC has an arbitrary zero"))
         .when(pl.col("zeros") > 0)
-        .then(pl.format("unreliable: leaves out {} observations of zero", "zeros"))
+        .then(pl.format("unreliable: leaves out the observations of zero ({})", "zeros"))
+        .when("tiny")
+        .then(pl.lit("unreliable: observations near zero dominate it"))
     )
     tests = comparisons.filter(other="climatology").drop("other")
     return (
         table.join(tests, on=[*GROUP, "model"], how="left", maintain_order="left")
         .join(published(paper), on=["variable", "model", "period"], how="left", maintain_order="left")
-        .select(pl.exclude("zeros", "status"), mape_note=note, status="status")
+        .select(pl.exclude("zeros", "tiny", "status"), mape_note=note, status="status")
     )
 
 
