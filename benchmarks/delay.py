@@ -1,4 +1,4 @@
-"""Seconds from a station's closing reading to its published forecast, with `stream run` as a process of its own.
+"""Seconds from a station's closing reading to its published forecast, through `stream run`.
 
 python -m benchmarks.delay [--stations N] [--engine local|spark] [--model NAME]
 
@@ -60,7 +60,17 @@ with feeds.cluster(*(() if on_spark else ("kafka",))) as (stack, scratch):
         return [when - sent[name] for name, when in published(names, "2024-06-01").items()]
 
     engine = ["--engine", "spark", "--master", stack.master] if on_spark else []
-    command = [*STATIONCAST, "stream", "run", store, "--brokers", stack.brokers, "--model", options.model, *engine]
+    command = [
+        *STATIONCAST,
+        "stream",
+        "run",
+        store,
+        "--brokers",
+        stack.brokers,
+        "--model",
+        options.model,
+        *engine,
+    ]
     began = time.time()
     with closing(consumer), subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
@@ -72,7 +82,10 @@ with feeds.cluster(*(() if on_spark else ("kafka",))) as (stack, scratch):
                 time.sleep(random.uniform(0.5, 1))
                 alone += delays([name])
             rest = stations[options.alone :]
-            for title, found in (("one at a time", alone), ("all together", delays(rest, len(rest) / options.spread))):
+            for title, found in (
+                ("one at a time", alone),
+                ("all together", delays(rest, len(rest) / options.spread)),
+            ):
                 median, p99 = np.percentile(found, [50, 99])
                 print(f"{title}: median {median:.2f} s, p99 {p99:.2f} s, of {len(found):,}")
         finally:

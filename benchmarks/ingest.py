@@ -108,7 +108,8 @@ def main() -> None:
             }
             loop, simple, ours = race(count, options.repeats, runs)
             print(
-                f"local: {ours / loop:.2f} of the bare loop (target 0.5), {ours / simple:.1f}x json.loads (target 2)"
+                f"local: {ours / loop:.2f} of the bare loop (target 0.5), "
+                f"{ours / simple:.1f}x json.loads (target 2)"
             )
             race(count, 1, {"aggregating them to days": Deriver(local(), 0).catch_up})
         if with_spark:

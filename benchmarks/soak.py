@@ -30,7 +30,9 @@ with feeds.cluster("kafka") as (stack, scratch), ThreadPoolExecutor(1) as pool:
     Store.create(store, keep=options.keep)
     streaming.load(feeds.archive(options.stations, 3, "1d"), store)
     kafka.ensure("readings")
-    process = psutil.Popen([*STATIONCAST, "stream", "run", store, "--brokers", stack.brokers, "--freq", "daily"])
+    process = psutil.Popen(
+        [*STATIONCAST, "stream", "run", store, "--brokers", stack.brokers, "--freq", "daily"]
+    )
     try:
         ticks = range(60 * options.minutes * options.rate // options.stations)
         sending = pool.submit(kafka.send, "readings", feeds.sensors(options.stations, ticks), options.rate)
@@ -45,8 +47,8 @@ with feeds.cluster("kafka") as (stack, scratch), ThreadPoolExecutor(1) as pool:
             opening, status = 1000 * (time.perf_counter() - began), streaming.status(store)
             on_disk = sum(len(names) for _, _, names in os.walk(store))
             print(
-                f"{minute:6} {status.stations['readings'].sum():10,} {max(memory):10.0f} {live:11} {on_disk:14} "
-                f"{opening:8.0f} {status.lag:4} {sum(process.cpu_times()[:2]):6.0f}",
+                f"{minute:6} {status.stations['readings'].sum():10,} {max(memory):10.0f} {live:11} "
+                f"{on_disk:14} {opening:8.0f} {status.lag:4} {sum(process.cpu_times()[:2]):6.0f}",
                 flush=True,
             )
         sending.result()

@@ -1,4 +1,4 @@
-"""The example record through Kafka, Spark and HDFS. It uses the running stack, or starts and stops its own."""
+"""The example record through Kafka, Spark and HDFS. It uses the running stack, or else one of its own."""
 
 import os
 import shlex

@@ -163,7 +163,7 @@ class Stack:
         self._file.write_text(json.dumps(self._state, indent=1))
 
     def _port(self, name: str) -> int:
-        """A free port, kept for restarts. It lies below those that the system gives to outgoing connections."""
+        """A free port, kept for restarts. It lies below those given to outgoing connections."""
         ports = self._state["ports"]
         while name not in ports:
             port = 20000 + uuid.uuid4().int % 12000

@@ -9,7 +9,7 @@ from tests.conftest import unavailable
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
-    """The servers that `make stack` starts, on ports of their own. A test starts those that it needs with `up`."""
+    """The servers of `make stack`, on ports of their own. A test starts those that it needs with `up`."""
     if not (shutil.which("java") and shutil.which("mvn")):
         unavailable("Java with Maven")
     servers = Stack(tmp_path_factory.mktemp("stack"), datanodes=3)

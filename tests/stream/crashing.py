@@ -1,4 +1,4 @@
-"""`python -m tests.stream.crashing POINT ARGUMENTS...` runs stationcast, and kills it with -9 at a named point."""
+"""`python -m tests.stream.crashing POINT ARGUMENTS...` runs stationcast and kills it at a named point."""
 
 import sys
 from pathlib import Path

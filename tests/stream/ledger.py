@@ -72,7 +72,7 @@ class Process:
 
 
 class Ledger:
-    """A topic, a store, and the processes between them. `acknowledged` maps partition and offset to a payload."""
+    """A topic, a store and their processes. `acknowledged` maps partition and offset to a payload."""
 
     def __init__(self, stack, topic, store):
         self.stack, self.topic, self.store = stack, topic, store
@@ -137,7 +137,7 @@ class Ledger:
         process.until(lambda: self.count() >= len(self.acknowledged), "Catching up")
 
     def check(self, freqs=("daily", "monthly"), forecasts=True):
-        """Each acknowledged message is in the store once, and all that derives from them is as in a batch run."""
+        """Each acknowledged message is in the store once, and all that derives is as in a batch run."""
         raw = pl.DataFrame(DeltaTable(f"{self.store}/readings").scan().read_all())
         held = {(row["partition"], row["offset"]): row for row in raw.iter_rows(named=True)}
         assert len(held) == len(raw), "a message was stored twice"

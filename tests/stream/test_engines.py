@@ -73,11 +73,20 @@ def test_four_engines_give_the_same_forecasts(stack, spark, topic, tmp_path, mon
 
 
 def test_a_backtest_on_spark_equals_a_local_one(tmp_path):
-    table = record(66, "2005-01-01", "2012-12-01", variables=["tmean"])
+    # Most buckets and one group lack one of the variables.
+    table = record(66, "2005-01-01", "2012-12-01").filter(
+        (pl.col("variable") == "tmean") | (pl.col("station") == "S001")
+    )
     # As pandas writes it: nanoseconds, here at midnight in a zone east of Greenwich.
     zoned = table.with_columns(pl.col("time").cast(pl.Datetime("ns")).dt.replace_time_zone("Asia/Tokyo"))
     zoned.write_parquet(tmp_path / "all.parquet")
-    options = {"models": "auto,trend", "start": "2012-01", "horizon": 2, "refit_every": 6}
+    options = {
+        "models": "auto,trend",
+        "start": "2012-01",
+        "horizon": 2,
+        "refit_every": 6,
+        "variables": "tmean,precip",
+    }
     ours, theirs = backtest(tmp_path / "all.parquet", engine="spark", **options), backtest(table, **options)
     assert_frame_equal(ours.table, theirs.table)
     assert_frame_equal(ours.scores, theirs.scores)

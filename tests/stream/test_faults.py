@@ -1,4 +1,4 @@
-"""Twelve groups of faults, each checked against the ledger. `make faults` runs all; by default a quick subset runs."""
+"""Twelve groups of faults, each checked against the ledger. Only `make faults` runs them all."""
 
 import datetime as dt
 import os

@@ -1,4 +1,4 @@
-"""Live feeds and the store: `publish`, `run`, `load`, `status`, and `Feed` for readings from any other source."""
+"""Live feeds and the store: `publish`, `run`, `load`, `status`, and `Feed` for any other source."""
 
 # ruff: noqa: E402
 import hashlib
@@ -100,7 +100,7 @@ def publish(
 
 
 def load(source: Any, store: str | Path, **options: Any) -> int:
-    """Add anything that `read` takes to a store, which is made if need be. Returns the readings that were new."""
+    """Add anything that `read` takes to a store, which is made if need be. Counts the new readings."""
     # The source is read first, so that a bad one leaves no empty store behind.
     rows = _dated(
         source, Store(store).days if exists(store) else Days(None, options.get("day_start", 0)), options
@@ -161,7 +161,9 @@ def run(
     opened = Store.create(store, options.get("timezone"), options.get("day_start"))
     opened.verify()
     rules = messages.Rules(opened.days, None if stations is None else tuple(stations))
-    updater = partial(streaming.Updater, Store(store), plan, plan.wait, kafka and (kafka, forecast_topic))
+    updater = partial(
+        streaming.Updater, Store(store), plan, plan.wait, (kafka, forecast_topic) if kafka else None
+    )
     with ExitStack() as cleanup:
         ingest: streaming.Ingest
         if kafka is None:
@@ -199,7 +201,7 @@ class Feed:
         self._queue: list[tuple[pl.DataFrame, Event]] = []
 
     def append(self, items: Sequence[bytes | str | Mapping[str, Any]]) -> list[str | None]:
-        """Store messages, and return once they are durable: None for each accepted, else why it was quarantined."""
+        """Store messages, and return once they are durable: for each, None or why it was quarantined."""
         if not items:
             return []
         texts = (item if isinstance(item, bytes | str) else json.dumps(item, default=str) for item in items)
@@ -222,7 +224,7 @@ class Feed:
         return rows["reason"].to_list()
 
     def update(self) -> None:
-        """Bring days, months and forecasts up to date, and compact. Cheap when nothing is new; call it often."""
+        """Bring days, months and forecasts up to date, and compact. It is cheap when nothing is new."""
         with self._updating:
             self._updater.step()
 
@@ -233,7 +235,8 @@ class Status:
 
     `pending` counts stored readings that the days and months do not cover yet. `stations` has each one's
     `last_reading`, when it was `received`, the last day that it has `closed` and its count of `readings`.
-    `quarantine` has a `count` and the `last` payload for each `reason`. `skill` is by model, step, variable and lead.
+    `quarantine` has a `count` and the `last` payload for each `reason`.
+    `skill` is by model, step, variable and lead.
     """
 
     topic: str | None
@@ -281,7 +284,7 @@ def status(store: str | Path, *, kafka_config: KafkaConfig = None) -> Status:
 
 
 def latest(store: str | Path, stations: Sequence[str] | None = None) -> TableResult:
-    """Each station's newest forecast from each model: the columns of `forecast`, `provisional`, `issued` and `id`."""
+    """Each station's newest forecast from each model, with `provisional`, `issued` and `id`."""
     return TableResult(forecasts.latest(Store(store), stations))
 
 

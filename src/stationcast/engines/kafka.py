@@ -4,6 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Iterable, Mapping
+from concurrent.futures import wait
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from stationcast.core.errors import InputError
 
@@ -32,16 +33,16 @@ _SAME_IN_JAVA = ("security.protocol", "ssl.key.password", "ssl.endpoint.identifi
 
 
 class Kafka:
-    """`settings` are librdkafka's, or a file of NAME=VALUE lines. Names that begin with 'kafka.' are for Spark."""
+    """`settings` are librdkafka's, or a file of NAME=VALUE lines. Those named 'kafka.*' are for Spark."""
 
     def __init__(
-        self, brokers: str, settings: Mapping[str, str] | str | Path | None = None, timeout: float = 20
+        self, brokers: str, settings: Mapping[str, str] | str | Path | None = None, timeout: float = 15
     ) -> None:
         self.brokers, self.timeout = brokers, timeout
         self._settings = (
             dict(settings or {}) if not isinstance(settings, str | Path) else _read(Path(settings))
         )
-        self._trouble = ""
+        self._trouble, self._refused = "", False
 
     def redact(self, text: object) -> str:
         text = str(text)
@@ -52,7 +53,7 @@ class Kafka:
         return text
 
     def _client(self, kind: type, defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> Any:
-        """A client with the user's settings over `defaults`, and under the `fixed` ones that exactness needs."""
+        """The user's settings go over `defaults`, and under the `fixed` ones that exactness needs."""
         own = {name: value for name, value in self._settings.items() if not name.startswith(_FOR_SPARK)}
         # The library's own log, which would go straight to stderr, is handed to `log` below.
         shared = {"bootstrap.servers": self.brokers, "logger": self, "reconnect.backoff.max.ms": 1000}
@@ -69,7 +70,7 @@ class Kafka:
 
     @cached_property
     def _admin(self) -> AdminClient:
-        return self._client(AdminClient, {}, {})
+        return self._client(AdminClient, {}, {"error_cb": self._note})
 
     def consumer(self) -> Consumer:
         """A consumer whose position is the store's, never the broker's, and which stops at a gap."""
@@ -79,11 +80,22 @@ class Kafka:
 
     @cached_property
     def _producer(self) -> Producer:
-        # Java clients put a key in the same partition, so a station's messages stay in order whoever sends them.
+        # Java clients put a key in the same partition, so a station's messages stay in order.
         usual = {"partitioner": "murmur2_random", "compression.type": "lz4", "linger.ms": 10}
         return self._client(Producer, usual, {"enable.idempotence": True})
 
+    def _note(self, error: KafkaError) -> None:
+        if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
+            self._trouble, self._refused = self.redact(error.str()), True
+
     def _answer(self, future: Any) -> Any:
+        """An admin request's result. A refused login or certificate ends the wait, since it will recur."""
+        self._admin.poll(0)
+        self._refused = False
+        while not wait([future], 0.2).done:
+            self._admin.poll(0)
+            if self._refused:
+                raise ConnectionError(f"Kafka at {self.brokers}: {self._trouble}")
         try:
             return future.result()
         except KafkaException as error:
@@ -125,7 +137,7 @@ class Kafka:
         return [self._answer(asked[key]).offset for key in keys]
 
     def send(self, topic: str, messages: Iterable[tuple[str, str]], rate: float | None = None) -> int:
-        """Send keys and values, at most `rate` a second. It returns their count once the broker has them all."""
+        """Send keys and values, at most `rate` a second. Gives their count once the broker has them."""
         producer, failures = self._producer, []
         count, began = 0, time.monotonic()
 
@@ -153,7 +165,7 @@ class Kafka:
             del self._producer
             raise ConnectionError(
                 self.redact(
-                    f"Kafka at {self.brokers} did not confirm {len(failures):,} of the first {count:,} messages: "
+                    f"Kafka at {self.brokers} did not confirm {len(failures):,} of {count:,} messages: "
                     f"{failures[0].str()}. Send them all again: a resent reading counts once."
                 )
             )

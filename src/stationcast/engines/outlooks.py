@@ -69,7 +69,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class _Station:
-    """`closed` is the last period that has closed. The last issue came from `origin`, first at the time `since`."""
+    """`closed` is its last closed period. Its last issue came from `origin`, first at the time `since`."""
 
     name: str
     closed: int
@@ -213,7 +213,7 @@ def _origins(
     """Each origin with its stations and, while it waits for others, the time until which it does.
 
     A station's origin is its own last closed period with a value, so that one wrong clock moves nobody else.
-    Once most of the group has timed out waiting, those behind are forecast from its origin, as in a batch run.
+    Once most of the group has timed out waiting, those behind are forecast from its origin, as in a batch.
     """
     closed = {station.name: station.closed for station in group}
     seen = rows.filter(pl.col("period") <= pl.col("station").replace_strict(closed))
@@ -277,7 +277,7 @@ def _trained(schedule: Schedule, fitted: Fitted) -> int:
 
 
 def _fit(store: Store, schedule: Schedule, panel: Panel, origin: int) -> tuple[Fitted, str | None]:
-    """The fit of the last refit date. One that is slow to make is kept, under a digest of what it has seen."""
+    """The fit of the last refit date. A slow one is kept, under a digest of what it has seen."""
     spec = schedule.task.models[0]
     through = origin - (origin + 1) % schedule.refit_every
     if through - panel.start < climatology.NEEDED[panel.freq]:
@@ -298,7 +298,7 @@ def _fit(store: Store, schedule: Schedule, panel: Panel, origin: int) -> tuple[F
 
 def _contents(panel: Panel, through: int) -> str:
     past = panel.history(through)
-    return _digest(past.keys, through, hashlib.blake2b(np.ascontiguousarray(past.values)).digest())
+    return _digest(past.keys, through, hashlib.blake2b(past.values.tobytes()).digest())
 
 
 def _digest(*parts: Any) -> str:

@@ -1,11 +1,11 @@
-"""Runs each group of stations on a Spark executor. The driver sees stations' names and results, not the input."""
+"""Runs each group of stations on a Spark executor. The driver sees names and results, not the input."""
 
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import unquote, urlsplit
@@ -20,8 +20,9 @@ from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
 from stationcast.core.panel import SERIES, Panel
 from stationcast.engines.spark import checked, failures, guarded, session, spread
-from stationcast.readers import inputs, steps
-from stationcast.readers.options import NoValuesError, Options
+from stationcast.readers import headings, inputs, steps
+from stationcast.readers.options import NoValuesError, Options, listed
+from stationcast.readers.record import Record
 from stationcast.run import groups
 from stationcast.run.backtest import Plan, backtest_group
 from stationcast.run.forecast import forecast_group
@@ -37,6 +38,15 @@ if TYPE_CHECKING:
 Work: TypeAlias = Callable[[Panel], Outcome]
 
 _BUCKET = 256  # stations that are cleaned together
+_CLEANED = pa.schema(
+    {
+        "station": pa.string(),
+        "variable": pa.string(),
+        "time": pa.date32(),
+        "value": pa.float64(),
+        "summary": pa.binary(),
+    }
+)
 _NO_VALUES = pl.DataFrame(
     schema={"station": pl.String, "variable": pl.String, "time": pl.Date, "value": pl.Float64}
 )
@@ -68,37 +78,33 @@ def backtest(stations: Stations, task: Task, plan: Plan) -> Outcome:
 
 
 def executors_read(source: Any) -> bool:
-    """Whether it is a store, or Parquet files or folders. Anything else is read on the driver, into a panel."""
-
-    def parquet(one: Any) -> bool:
-        path = Path(one) if isinstance(one, str | os.PathLike) else None
-        return bool(
-            path
-            and (
-                path.suffix == ".parquet"
-                or str(one).startswith("hdfs://")
-                or next(path.rglob("*.parquet"), None)
-            )
-        )
-
+    """Whether it is one store, or Parquet alone. Anything else is read on the driver, into a panel."""
     given = _listed(source)
-    return (
-        bool(given) and all(map(parquet, given)) and (len(given) == 1 or not any(map(_has_manifest, given)))
-    )
+    if not given or not all(isinstance(one, str | os.PathLike) for one in given):
+        return False
+    if any(map(_has_manifest, given)):
+        return len(given) == 1
+
+    def parquet(path: Path) -> bool:
+        files = [path] if path.is_file() else [one for one in path.rglob("[!._]*") if one.is_file()]
+        return {file.suffix for file in files} == {".parquet"}
+
+    return all(str(one).startswith("hdfs://") or parquet(Path(one)) for one in given)
 
 
 @contextmanager
 def opened(source: Any, options: Options, task: Task, master: str | None) -> Iterator[Stations]:
-    """A panel, or a source that `executors_read`, ready to be forecast inside the block. `options` has a freq."""
-    only = "precip" if task.product.is_spi else None
+    """A panel, or a source that `executors_read`, to be forecast inside the block. `options` has a freq."""
+    if task.product.is_spi:
+        options = replace(options, variables="precip")
     with session(master) as spark, failures():
         if isinstance(source, Panel):
             over = partial(_over_panel, spark, source)
             yield Stations(source.keys, source.start, source.end, [], over)
         elif _has_manifest(first := _listed(source)[0]):
-            yield _from_store(spark, str(first), options, only)
+            yield _from_store(spark, str(first), options)
         else:
-            yield from _from_parquet(spark, list(map(str, _listed(source))), options, only)
+            yield from _from_parquet(spark, list(map(str, _listed(source))), options)
 
 
 def _listed(source: Any) -> list[Any]:
@@ -113,11 +119,11 @@ def _over_panel(spark: "SparkSession", panel: Panel, work: Work) -> list[Outcome
     return spread(spark, work, groups.split(panel))
 
 
-def _from_store(spark: "SparkSession", uri: str, options: Options, only: str | None) -> Stations:
+def _from_store(spark: "SparkSession", uri: str, options: Options) -> Stations:
     contents = Contents.of(Store(uri))
 
     def values(names: Sequence[str]) -> pl.DataFrame:
-        return _cleaned(lambda: steps.combine([contents.record(options, names)], options, ""), only)[0]
+        return _cleaned(lambda one: steps.combine([contents.record(one, names)], one, ""), options)[0]
 
     buckets = [some["station"].to_list() for some in contents.stations.iter_slices(_BUCKET)]
     spans = pl.concat([_spans(_NO_VALUES), *spread(spark, lambda names: _spans(values(names)), buckets)])
@@ -129,35 +135,39 @@ def _from_store(spark: "SparkSession", uri: str, options: Options, only: str | N
     return _stations(spans, options, [], over)
 
 
-def _from_parquet(
-    spark: "SparkSession", paths: list[str], options: Options, only: str | None
-) -> Iterator[Stations]:
-    """Rows are shuffled to buckets of whole stations for the readers, then to the groups, which are known by then."""
+def _from_parquet(spark: "SparkSession", paths: list[str], options: Options) -> Iterator[Stations]:
+    """Rows are shuffled to buckets of whole stations for the readers, and then to the groups."""
     from pyspark.sql import functions as sql
+    from pyspark.sql.pandas.types import from_arrow_schema
 
     spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
-    rows = spark.read.parquet(*(path if "://" in path else str(Path(path).resolve()) for path in paths))
+    spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")  # station=007 is text
+    paths = [path if "://" in path else str(Path(path).resolve()) for path in paths]
+    rows = spark.read.parquet(*paths, mergeSchema=True, recursiveFileLookup=True)
+    if any("=" in unquote(file.rpartition("/")[0]) for file in rows.inputFiles()):  # folders name columns
+        rows = spark.read.parquet(*paths, mergeSchema=True)
     if "station" not in rows.columns:
         raise InputError(
-            f"{paths[0]} has no column 'station', by which Spark would part it. `stationcast convert` writes one."
+            f"{paths[0]} has no column 'station' for Spark to part it by. `stationcast convert` writes one."
         )
     times = _time_types(rows.inputFiles()[0])
 
     def clean(bucket: pa.Table) -> pa.Table:
-        def read() -> Any:
-            found = inputs.gather([pl.DataFrame(bucket).drop("_bucket").cast(times)], options)
-            record, remarks = steps.combine(found.records, options, found.clock)
-            return record, found.notes + remarks
+        frame = pl.DataFrame(bucket).drop("_bucket").cast(times)
+        gather = cache(lambda: inputs.gather([frame], options))
 
-        result = guarded(_cleaned, read, only)
+        def read(one: Options) -> tuple[Record, list[str]]:
+            record, remarks = steps.combine(gather().records, one, gather().clock)
+            return record, gather().notes + remarks
+
+        result = guarded(_cleaned, read, options)
         table, notes = (_NO_VALUES, result) if isinstance(result, InputError) else result
         summary = pl.DataFrame({"summary": [pickle.dumps((_spans(table), notes))]})
-        return pl.concat([table, summary], how="diagonal").to_arrow(compat_level=pl.CompatLevel.oldest())
+        return pl.concat([table, summary], how="diagonal").to_arrow().cast(_CLEANED)
 
     count = max(rows.select(sql.approx_count_distinct("station")).collect()[0][0] // _BUCKET + 1, 2)
     buckets = rows.withColumn("_bucket", sql.pmod(sql.hash("station"), count)).repartition(count, "_bucket")
-    columns = "station string, variable string, time date, value double, summary binary"
-    cleaned = buckets.groupBy("_bucket").applyInArrow(clean, columns).persist()
+    cleaned = buckets.groupBy("_bucket").applyInArrow(clean, from_arrow_schema(_CLEANED)).persist()
     summaries = [pickle.loads(row[0]) for row in cleaned.select("summary").dropna().collect()]
     notes = [note for _, some in summaries for note in checked(some)]
     spans = pl.concat([_spans(_NO_VALUES), *(some for some, _ in summaries)])
@@ -192,13 +202,19 @@ def _time_types(file: str) -> dict[Any, Any]:
     return {column: kind for column, kind in schema.items() if isinstance(kind, pl.Datetime)}
 
 
-def _cleaned(read: Callable[[], Any], only: str | None) -> tuple[pl.DataFrame, list[str]]:
-    """Some stations' values and notes. That they have none is no error while others may."""
-    try:
-        record, notes = read()
-    except NoValuesError as error:
-        return _NO_VALUES, [str(error)]
-    return record.to_table().filter(pl.col("variable") == only if only else True), notes
+def _cleaned(
+    read: Callable[[Options], tuple[Record, list[str]]], options: Options
+) -> tuple[pl.DataFrame, list[str]]:
+    """Some stations' values and notes. A variable that they lack is no error, as others may have it."""
+    tables, notes = [_NO_VALUES], []
+    for one in [replace(options, variables=name) for name in listed(options.variables)] or [options]:
+        with suppress(NoValuesError):
+            record, remarks = read(one)
+            tables.append(record.to_table())
+            notes += remarks
+    return pl.concat(tables).unique([*SERIES, "time"], maintain_order=True) if len(tables) > 2 else tables[
+        -1
+    ], notes
 
 
 def _spans(values: pl.DataFrame) -> pl.DataFrame:
@@ -218,9 +234,14 @@ def _stations(
     spans: pl.DataFrame, options: Options, notes: list[str], over: Callable[[Work], list[Outcome]]
 ) -> Stations:
     freq, notes = _freq(options), list(dict.fromkeys(notes))
-    if spans.is_empty():
+    held = set(map(headings.key, spans["variable"].unique()))
+    absent = [
+        name for name in listed(options.variables) if headings.key(headings.canonical(name)) not in held
+    ]
+    if absent or not held:
         raise InputError(
-            notes[-1] if notes else f"The input has no complete {freq} value of the variables asked for."
+            f"The input has no complete {freq} value of {', '.join(absent) or 'any variable'}. "
+            "Check --variables and --freq."
         )
     start, end = (calendar.period(day, freq) for day in spans.select(pl.min("first"), pl.max("last")).row(0))
     summary = (

@@ -77,7 +77,7 @@ class Updater:
         store = self.store
         if self._versions != [table.version for table in store.tables.values()]:
             for table in store.tables.values():
-                # Readings that are not aggregated yet stay apart, or old ones merged with them would look new.
+                # Readings not yet aggregated stay apart, or old ones merged with them would look new.
                 table.compact((store.stations.mark(COVERED) or 0) if table is store.readings else None)
             self._versions = [table.version for table in store.tables.values()]
         if time.monotonic() - self._vacuumed > store.readings.keep / 6:
@@ -112,7 +112,7 @@ def run(ingest: Ingest, updater: Updater, stop: Event, once: bool) -> None:
 
 
 def _patiently(work: Callable[[], None], stop: Event, tries: int | None = None) -> None:
-    """Start again after a fault of a broker, a disk or HDFS. All state is in the store, so that is always safe."""
+    """Start again after a fault of a broker, a disk or HDFS. All state is in the store, so that is safe."""
     failures = 0
     while True:
         began = time.monotonic()

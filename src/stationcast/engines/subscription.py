@@ -21,7 +21,7 @@ Written: TypeAlias = tuple[list[File], dict[int, int]]
 
 
 class Subscription:
-    """With `accept_loss`, messages that are gone from the topic are noted in the quarantine and passed over."""
+    """With `accept_loss`, messages gone from the topic are noted in the quarantine and passed over."""
 
     def __init__(
         self, store: Store, kafka: Kafka, topic: str, rules: Rules, accept_loss: bool = False
@@ -81,7 +81,7 @@ class Subscription:
         if losses and not self.accept_loss:
             raise InputError(
                 f"Readings may be lost from the topic {self.topic}: {'; '.join(losses)}. "
-                "Give --accept-loss once to go on from what it still holds, then send the missing readings again."
+                "Give --accept-loss once to go on from what it holds, then send the missing readings again."
             )
         for loss in losses:
             log.warning("Going on although %s.", loss)

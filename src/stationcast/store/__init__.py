@@ -21,7 +21,7 @@ def is_store(source: object) -> bool:
 
 
 def read_store(uri: str | Path, options: "Options") -> "Record":
-    """A store's clean daily or monthly values, with every reading that it has acknowledged. It may be empty."""
+    """A store's clean daily or monthly values, with every acknowledged reading. It may be empty."""
     require("stream", "Reading a store")
     from stationcast.store.derive import Contents
     from stationcast.store.tables import Store

@@ -58,7 +58,7 @@ class Snapshot:
 
 
 def stations(store: Store) -> pl.DataFrame:
-    """Each station's newest `time` and `day`, the last day that it has `closed`, and its count of readings."""
+    """Each station's newest `time` and `day`, the last day that it has `closed`, and its `readings`."""
     return store.stations.current(store.stations.scan(store.stations.files())).collect()
 
 
@@ -85,7 +85,7 @@ class Deriver:
         store, snapshot = self.store, Snapshot.of(self.store)
         covered = store.stations.mark(COVERED)
         waiting = store.readings.since(covered)
-        taken = np.searchsorted(np.cumsum([file.rows for file in waiting]), _STEP)
+        taken = int(np.searchsorted(np.cumsum([file.rows for file in waiting]), _STEP))
         through = waiting[min(taken, len(waiting) - 1)].version if waiting else covered or 0
         new = [file for file in waiting if file.version <= through]
         moved = _advanced(self.stations, _arrivals(store, new), self.wait, store.days.day_start)
@@ -133,7 +133,7 @@ class Contents:
         return (_overlaid(values, pl.concat(changes)) if changes else values).sort(_KEY)
 
     def record(self, options: Options, stations: Sequence[str] | None = None) -> Record:
-        """The values from which `read` can make what `options` ask for. By default, days if it has only those."""
+        """The values from which `read` can make what `options` ask for. By default, the days."""
         if options.freq != "daily":
             months = self.table("monthly", stations)
             held = {*map(canonical, listed(options.variables))} <= {*months["variable"].unique()}
@@ -167,7 +167,7 @@ def _arrivals(store: Store, files: list[File]) -> pl.DataFrame:
 def _advanced(
     known: pl.DataFrame, arrivals: pl.DataFrame, wait: float | None, day_start: int
 ) -> pl.DataFrame:
-    """The stations that moved, with the `first` and `last` day to compute again. No `wait` takes all open days.
+    """The stations that moved, with the `first` and `last` day to compute again. No `wait` takes open days.
 
     A day closes with a value for all of it, or when the station's next reading is due on a later day. After
     `wait` seconds of silence, so do the days to the end of its month that have been over for as long.
@@ -239,8 +239,8 @@ def _changes(snapshot: Snapshot, spans: pl.DataFrame) -> tuple[pl.DataFrame, pl.
     store, names = snapshot.store, spans["station"].to_list()
     months = spans.with_columns(pl.col("first").dt.month_start(), pl.col("last").dt.month_end())
     context = spans.with_columns(pl.col("first") - _days(CONTEXT_DAYS), pl.col("last") + _days(_NEIGHBOURS))
-    raw = store.readings.scan(snapshot.readings, names, _needed(spans))
-    raw = _within(raw.drop("source", "received", "reason", "payload"), context, "day")
+    scanned = store.readings.scan(snapshot.readings, names, _needed(spans))
+    raw = _within(scanned.drop("source", "received", "reason", "payload"), context, "day")
 
     def stated(step: str) -> pl.DataFrame:
         rows = standing(raw.lazy().filter(step=step))

@@ -31,7 +31,7 @@ class LocalFolder:
         self.sync(str(Path(name).parent))
 
     def add(self, name: str, content: bytes) -> None:
-        """`write` for a name that nobody knows yet. A crash leaves no hidden file, which vacuum would miss."""
+        """`write` for a name that nobody knows yet. A crash leaves no hidden file for vacuum to miss."""
         Path(self.uri, name).write_bytes(content)
         self.sync(name, ".")
 
@@ -59,7 +59,7 @@ class LocalFolder:
         return found
 
     def scan(self, files: Sequence[tuple[str, int]], stations: tuple[str, str] | None) -> pl.LazyFrame:
-        """Parquet files, each given as name and size. Rows outside the range of `stations` may be left out."""
+        """Parquet files, each given as name and size. Rows outside `stations` may be left out."""
         paths = [Path(self.uri, name) for name, _ in files]
         return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
 

@@ -34,13 +34,25 @@ def latest(store: Store, stations: Sequence[str] | None = None) -> pl.DataFrame:
 
 def unpublished(store: Store, schedule: str, batch: int | None) -> pl.DataFrame:
     """A schedule's newest issue for each station, if it came after a batch."""
-    rows = store.forecasts.scan(store.forecasts.since(batch)).filter(pl.col("batch") > (batch or 0), schedule=schedule)
+    rows = store.forecasts.scan(store.forecasts.since(batch)).filter(
+        pl.col("batch") > (batch or 0), schedule=schedule
+    )
     return _newest(rows).collect()
 
 
 def messages(rows: pl.DataFrame) -> pl.DataFrame:
     """`station` and a JSON `message` for each series."""
-    head = ["id", "station", "variable", "model", "freq", "origin", "provisional", "trained_through", "status"]
+    head = [
+        "id",
+        "station",
+        "variable",
+        "model",
+        "freq",
+        "origin",
+        "provisional",
+        "trained_through",
+        "status",
+    ]
     issues = rows.group_by(head, maintain_order=True).agg(
         issued=pl.col("issued").first().dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ"), leads=pl.struct(_BY_LEAD)
     )

@@ -44,7 +44,7 @@ class Rules:
 
 
 class Payloads:
-    """Messages as lines of one text. Added a few at a time, they are joined while still in the CPU's cache."""
+    """Messages as lines of one text. Added a few at a time, they are joined while in the CPU's cache."""
 
     def __init__(self, payloads: Sequence[bytes | None] = ()) -> None:
         self._parts = [",".join(_FIELDS).encode()]
@@ -101,7 +101,7 @@ def parse(payloads: Payloads, rules: Rules) -> pl.DataFrame:
 
 
 def with_days(rows: pl.DataFrame, days: Days) -> pl.DataFrame:
-    """Add the `day` of each time, utc_offset and step. The store's zone, if it has one, replaces the offset."""
+    """Add the `day` of each time, utc_offset and step. The store's zone, if any, replaces the offset."""
     time, offset, within = pl.col("time"), pl.col("utc_offset"), pl.col("step") == "subdaily"
     if days.timezone:
         local = time.dt.convert_time_zone(days.timezone)
@@ -131,7 +131,7 @@ def encode(rows: pl.DataFrame) -> pl.Series:
 
 
 class _Coded(NamedTuple):
-    """A column as its few distinct values, so that each is looked at once, and each row's place among them."""
+    """A column as its few distinct values, each looked at once, and each row's place among them."""
 
     distinct: pl.Series
     codes: pl.Series
@@ -276,6 +276,9 @@ def _times(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
         .then(pl.lit("time in the future"))
     )
     times = parts.select(
-time=pl.when(on_clock.dt.year().is_between(FIRST_YEAR, 9998)).then(time), utc_offset=offset, step=step.otherwise(pl.lit("monthly")), untimely=reason
+        time=pl.when(on_clock.dt.year().is_between(FIRST_YEAR, 9998)).then(time),
+        utc_offset=offset,
+        step=step.otherwise(pl.lit("monthly")),
+        untimely=reason,
     )
     return with_days(times, rules.days).with_columns(monthly=pl.col("step") == "monthly")

@@ -88,7 +88,7 @@ class Table:
         return Table, (self.uri, self.layout)
 
     def create(self, keep: int) -> None:
-        """Make the table unless it exists. Replaced files stay `keep` seconds for readers that still use them."""
+        """Make the table unless it exists. Replaced files stay `keep` seconds, for slow readers."""
         schema = Schema.from_arrow(pl.DataFrame(schema=self.layout.schema).to_arrow().schema)
         settings = {
             _RETENTION: f"interval {keep} seconds",
@@ -174,8 +174,8 @@ class Table:
             name, began, content = f"{kind}-{uuid.uuid4().hex}.parquet", time.time(), io.BytesIO()
             part.write_parquet(content, compression_level=1, row_group_size=1 << 16)
             self.folder.add(name, content.getvalue())
-            spans = (_span(part[c].min(), part[c].max()) for c in ("station", self.layout.date))
-            files.append(File(name, content.getbuffer().nbytes, len(part), began, *spans))
+            stations, dates = (_span(part[c].min(), part[c].max()) for c in ("station", self.layout.date))
+            files.append(File(name, content.getbuffer().nbytes, len(part), began, stations, dates))
         return files
 
     def scan(
@@ -268,7 +268,8 @@ class Table:
             small = sorted((file for file in settled if file.rows < FULL), key=lambda file: file.rows)
             if len(small) < CROWD:
                 continue
-            chosen, total = [], 0
+            chosen: list[File] = []
+            total = 0
             for file in small:
                 if total > 3 * FULL or (len(chosen) >= CROWD // 2 and file.rows > 2 * total):
                     break
@@ -297,8 +298,8 @@ class Table:
         for file in files:
             if sizes.get(file.name) != file.size:
                 raise InputError(
-                    f"{self.uri}/{file.name} should hold {file.size} bytes and holds {sizes.get(file.name, 0)}. "
-                    "Restore it, or the whole store, from a backup; the rest is then read again from the topic."
+                    f"{self.uri}/{file.name} should hold {file.size} bytes, not {sizes.get(file.name, 0)}. "
+                    "Restore it, or the whole store, from a backup."
                 )
 
 

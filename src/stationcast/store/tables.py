@@ -166,8 +166,8 @@ class Store:
                 table.verify()
             except DeltaError as error:
                 raise InputError(
-                    f"{table.uri} cannot be opened: {brief(error)}. If a power cut left the newest file in its "
-                    "_delta_log cut short, delete that file: its readings were never acknowledged."
+                    f"{table.uri} cannot be opened: {brief(error)}. If a power cut left the newest file "
+                    "in its _delta_log cut short, delete that file: it was never acknowledged."
                 ) from None
         if (self.stations.mark(COVERED) or 0) > self.readings.refresh().version:
             raise InputError(f"{self.uri}: the readings are older than the rest. Restore the whole store.")

@@ -86,7 +86,7 @@ def run(
     engine: options.Engine = "local",
     master: options.Master = None,
 ) -> None:
-    """Store a feed, and forecast whenever a day or month closes. It resumes where it was stopped or killed."""
+    """Store a feed, and forecast whenever a day or month closes. It resumes where it was stopped."""
     from stationcast.api import streaming
     from stationcast.core.parallel import limit_jobs
 
@@ -117,8 +117,9 @@ def run(
             engine=engine,
             master=master,
             kafka_config=kafka_config,
-            stations=stations
-            and [name.strip() for name in stations.read_text("utf-8-sig", "replace").splitlines()],
+            stations=map(str.strip, stations.read_text("utf-8-sig", "replace").splitlines())
+            if stations
+            else None,
             accept_loss=accept_loss,
             once=once,
             stop=_stop_on_signal(),
