@@ -48,7 +48,8 @@ VARIABLES = {
             "tmean",
             "Mean temperature",
             "mean",
-            "temperature temp t tavg tave tas t2m tg tm tmed tmoy temperatur temperatura lufttemperatur 气温 温度",
+            "temperature temp t tavg tave tas t2m tg tm tmed tmoy temperatur temperatura lufttemperatur "
+            "气温 温度",
         ),
         _temperature(
             "tmin", "Minimum temperature", "mean", "tasmin tn min minimum low lo minima tiefstwert 最低"
@@ -67,9 +68,9 @@ VARIABLES = {
             plausible=(0, 2000),
             words=("drier", "wetter"),
             aliases=_names(
-                "precipitation precipitations prcp prec ppt pcp pr rr rf rain rainfall niederschlag niederschlags",
-                "regen pluie pluies pluviometrie precipitacion precipitaciones lluvia precipitacao chuva",
-                "降水 降水量 降雨 降雨量 雨量",
+                "precipitation precipitations prcp prec ppt pcp pr rr rf rain rainfall",
+                "niederschlag niederschlags regen pluie pluies pluviometrie",
+                "precipitacion precipitaciones lluvia precipitacao chuva 降水 降水量 降雨 降雨量 雨量",
             ),
             standard_name="lwe_thickness_of_precipitation_amount",
         ),
@@ -81,8 +82,8 @@ VARIABLES = {
             plausible=(0, 100),
             words=("less humid", "more humid"),
             aliases=_names(
-                "humidity hum hurs rhum relhum hr ur feuchte feuchtigkeit luftfeuchte luftfeuchtigkeit humidite",
-                "humedad umidade humidade 湿度",
+                "humidity hum hurs rhum relhum feuchte feuchtigkeit luftfeuchte luftfeuchtigkeit",
+                "hr ur humidite humedad umidade humidade 湿度",
             ),
             standard_name="relative_humidity",
         ),

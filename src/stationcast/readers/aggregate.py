@@ -17,7 +17,7 @@ from stationcast.readers import clocks
 from stationcast.readers.record import DAY, HOUR, STEPS, Record, Step, recast
 
 CONTEXT_DAYS = 7
-"""The interval at which readings are expected on a day is the usual one over this many days, itself included."""
+"""Readings are expected on a day at the usual interval of this many days, which end with it."""
 
 _VOID_DAYS, _VOID_RUN = 11, 5
 _DAILY_EXTREMES = {"tmin": "min", "tmax": "max"}

@@ -48,7 +48,7 @@ def instants(clock: np.ndarray, series: np.ndarray, zone: str) -> np.ndarray:
 
 
 def changing_zone(clock: np.ndarray, series: np.ndarray) -> str | None:
-    """A zone whose clock changes explain the skipped and repeated hours of the longest series, if any does."""
+    """A zone whose clock changes explain the skipped and repeated hours of the longest series."""
     longest = clock[series == np.bincount(series).argmax()]
     alone = np.zeros(len(longest), np.int32)
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError
 from stationcast.readers import headings
-from stationcast.readers.options import Log, Options
+from stationcast.readers.options import Log, NoTableError, Options
 from stationcast.readers.record import DAY, HOUR, Step, encode, recast
 
 _CLOCK = (
@@ -46,8 +46,10 @@ def looks_dated(text: str) -> bool:
 
 
 def parse(column: Callable[[str], pl.Series | None], options: Options, log: Log) -> Times:
-    """The time of each row, from the columns that `column` gives for the roles time, year, month and so on."""
+    """The time of each row, from the columns that `column` gives for time, year, month and so on."""
     time, year, month, day, doy, clock = map(column, ("time", "year", "month", "day", "doy", "clock"))
+    if time is None and (year is None or (month is None and doy is None)):
+        raise NoTableError("it has no column of dates, nor a year and a month.")
     if time is not None:
         times = whole(time, options, log)
         if times.step == "monthly" and day is not None:

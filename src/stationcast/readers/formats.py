@@ -11,7 +11,7 @@ import polars as pl
 from stationcast.core.errors import InputError, require
 from stationcast.readers import cma, cpt, excel, ghcn, headings, services, sheets, sources, tables
 from stationcast.readers.aggregate import by_step
-from stationcast.readers.clean import clean, merged
+from stationcast.readers.clean import check_first_year, clean, merged
 from stationcast.readers.derived import with_midpoint
 from stationcast.readers.layout import melt
 from stationcast.readers.options import Log, NoTableError, Options
@@ -129,6 +129,7 @@ def read_sheet(sheet: Sheet, station: str, names: list[str], options: Options, l
         record = services.read(service, sheet, station, options, log)
     else:
         record = melt(sheet, tables.describe(sheet, station, names, options, log), options, log)
+        check_first_year(record)
     return finish(by_step(record), options, log)
 
 

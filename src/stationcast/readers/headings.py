@@ -9,8 +9,9 @@ from stationcast.core.variables import VARIABLES
 from stationcast.readers import units
 
 _ROLES = {
-    "time": "date datetime timestamp dates ds yearmonth monthyear yyyymmdd yyyymm datum zeitstempel messdatum "
-    "fecha fechahora data datahora dateheure dateandtime observationdate obsdate recorddate validtime dt 日期",
+    "time": "date datetime timestamp dates ds dt yearmonth monthyear yyyymmdd yyyymm dateandtime validtime "
+    "observationdate obsdate recorddate datum zeitstempel messdatum fecha fechahora data datahora "
+    "datamedicao dateheure 日期",
     "clock": "time zeit uhrzeit heure hora 时间 时刻",
     "year": "year yr yyyy jahr annee an ano anio 年 年份",
     "month": "month monthname mon mo mm mnth monat mois mes 月 月份",
@@ -18,11 +19,12 @@ _ROLES = {
     "doy": "doy dayofyear julianday",
     "hour": "hour hh stunde 时 小时",
     "minute": "minute minuto 分",
-    "station": "station stationid stationsid stationno stationnumber stationcode stn stnid staid siteid site "
-    "uniqueid locationid gauge gaugeid wmo wmoid estacion estacao poste numposte 区站号 站号 站点 台站号",
+    "station": "station stn staid site uniqueid locationid gauge wmo wmoid estacion estacao poste numposte "
+    "区站号 站号 站点 台站号",
     "name": "name stationname stationsname sitename nom nombre nome 站名 站点名称",
     "id": "id code codigo location city ort ville ciudad cidade 城市",
-    "variable": "variable var element parameter param measure metric datatype parametre parametro variavel 要素",
+    "variable": "variable var element parameter param measure metric datatype parametre "
+    "parametro variavel 要素",
     "value": "value values val y obs observation observed reading amount wert messwert valeur valor 值 数值",
     "unit": "unit units einheit unite unidad unidade 单位",
     "lat": "lat latitude latitudey latitud breite 纬度",
@@ -111,6 +113,11 @@ def role(text: str) -> str | None:
     name = key(_BRACKETS.sub("", text))
     if re.fullmatch(r"unnamed\d*", name) or re.search(r"(flags?|attributes|qc|quality|source)$", name):
         return "remark" if name == "source" else "other"
+    if re.fullmatch(
+        r"(rain)?(stations?|stn|site|gauge|gage|sensor|estacion|estacao)(id|no|nr|num|number|nummer|code)",
+        name,
+    ):
+        return "station"
     return _ROLE_OF.get(name) or _ROLE_OF.get(re.sub(r"(utc|gmt|local|lst)$|^(utc|local)", "", name))
 
 
@@ -170,9 +177,14 @@ def mentioned(text: str) -> Heading | None:
     if name == "tmean":
         meanings = " ".join(_MEANING.get(token, "") for token in tokens)
         name = _qualify(name, meanings + " max" * ("最高" in text) + " min" * ("最低" in text)) or ""
-    spelt = re.findall(r"(?:°|deg(?:rees)? ?)[CF]\b|\b(?:mm|inch(?:es)?|fahrenheit|celsius)\b", text, re.I)
-    unit = next((one for one in (bracketed(text), *spelt) if one and units.parse(one, name)), "")
+    unit = next((one for one in spelt_units(text) if units.parse(one, name)), "")
     return Heading(name, unit) if name else None
+
+
+def spelt_units(text: str) -> list[str]:
+    """The units that a title states beyond doubt. A bare 'in' or '(m)' may well mean something else."""
+    pattern = r"(?:0[.,]1 ?)?(?:(?:[°º]|\bdeg(?:rees)? ?)[CF]\b|℃|℉|\b(?:mm(?:/day)?|inch(?:es)?|fahrenheit|celsius)\b)"
+    return re.findall(pattern + r"|(?<=\()(?:in|cm|F)(?=\))", text[:5000], re.I)
 
 
 def canonical(text: str) -> str:

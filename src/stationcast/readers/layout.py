@@ -79,13 +79,9 @@ def melt(sheet: Sheet, layout: Layout, options: Options, log: Log) -> Record:
 
 
 def tidy(label: object) -> str:
-    """A label without padding, the quote mark that kept it from being a formula, or an id's '.0'."""
-    text = (
-        ""
-        if label is None
-        else unicodedata.normalize("NFC", str(label)).replace("\xa0", " ").strip(" \t\r\n\0")
-    )
-    return re.sub(r"^(\d+)\.0$", r"\1", re.sub(r"^'('*[=+\-@])", r"\1", text))
+    """A label without padding, or the '.0' of an id that was once a float."""
+    text = "" if label is None else unicodedata.normalize("NFC", str(label)).replace("\xa0", " ")
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip(" \t\r\n\0"))
 
 
 def _times(sheet: Sheet, layout: Layout, options: Options, log: Log) -> dates.Times:
@@ -151,6 +147,9 @@ def _check_excess(sheet: Sheet) -> None:
 
 
 def _labels(sheet: Sheet, layout: Layout, role: str) -> tuple[list[str], np.ndarray]:
+    if role == "station" and "position" in layout.roles:
+        points, places = combine([encode(sheet.columns[layout.roles[axis]]) for axis in ("lat", "lon")])
+        return [",".join(map(tidy, point)) for point in points], places
     if role not in layout.roles:
         return [""], np.zeros(len(sheet.lines), np.int32)
     cells = sheet.columns[layout.roles[role]]
@@ -168,6 +167,11 @@ def _labels(sheet: Sheet, layout: Layout, role: str) -> tuple[list[str], np.ndar
                 f"line {line}: the {role} is blank under {sheet.header[layout.roles[role]]!r}. Fill it in."
             )
         places = named[np.cumsum(~blank) - 1]
+    if sheet.exact:
+        return labels, places
+    labels = [
+        re.sub(r"^'('*[=+\-@])", r"\1", label) for label in labels
+    ]  # the mark that kept it from being a formula
     # A name typed once in other letters is the same name.
     same = [unicodedata.normalize("NFKC", label).casefold().rstrip(".") for label in labels]
     if len(set(same)) < len(set(labels)):

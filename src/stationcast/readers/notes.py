@@ -53,7 +53,8 @@ def of_record(record: Record) -> str:
     period = calendar.PERIOD_NAME[record.step]
     missing = f"{gaps:,} missing {period}{'s' * (gaps != 1)}" if gaps else "no gaps"
     across = " across its series" * (gaps > 0 and len(record.keys) > 1)
-    return f"{_some(stations, 'stations')}: {_some(listed, 'variables', 10)}; {record.step}, {span}; {missing}{across}."
+    held = f"{_some(stations, 'stations')}: {_some(listed, 'variables', 10)}"
+    return f"{held}; {record.step}, {span}; {missing}{across}."
 
 
 def _some(names: list[str], plural: str, most: int = 3) -> str:

@@ -35,8 +35,10 @@ def mostly_numeric(cells: pl.Series, options: Options) -> bool:
     filled = cells.drop_nulls()
     sample = filled.gather_every(max(len(filled) // 200, 1))
     codes = listed(options.missing, None)
-    kinds = [looks_numeric(text) for text in sample if not is_missing(text) and text.strip() not in codes]
-    return 2 * sum(kinds) >= len(kinds)
+    texts = [text.strip() for text in sample if not is_missing(text) and text.strip() not in codes]
+    # A leading zero marks an id.
+    amounts = [looks_numeric(text) and not re.fullmatch(r"0\d+", text) for text in texts]
+    return 2 * sum(amounts) > len(texts) or not texts
 
 
 def parse(cells: pl.Series, lines: pl.Series, heading: str, options: Options) -> tuple[np.ndarray, str]:

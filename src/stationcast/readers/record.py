@@ -1,4 +1,4 @@
-"""Readings as flat arrays, sorted by series and time, which every reader gives and every later stage takes."""
+"""Readings as flat arrays, sorted by series and time: what every reader gives and every stage takes."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -119,7 +119,7 @@ def _delhi_place(sheet: Sheet, default: str, log: Log) -> str:
 
 
 def _ncei_units(record: Record, sheet: Sheet, options: Options, log: Log) -> Record:
-    """NCEI's exports come in metric units, US units or tenths, with one header. Precision tells them apart."""
+    """Exports come in metric units, US units or tenths, with one header. Precision tells them apart."""
     keys = [key._replace(station=key.station.removeprefix("GHCND:")) for key in record.keys]
     log.positions = {station.removeprefix("GHCND:"): at for station, at in log.positions.items()}
     given = [word.lower() for word in listed(options.units)]
@@ -148,7 +148,8 @@ def _ncei_units(record: Record, sheet: Sheet, options: Options, log: Log) -> Rec
 
 def _ncei_system(record: Record, sheet: Sheet) -> str | None:
     def values(unit: str) -> np.ndarray:
-        return record.select([describe(key.variable).units == unit for key in record.keys]).value
+        found = record.select([describe(key.variable).units == unit for key in record.keys]).value
+        return found[np.abs(found) < 1e6]
 
     def whole(numbers: np.ndarray) -> bool:
         return bool(np.abs(numbers - numbers.round()).max(initial=0) < 1e-6)

@@ -33,6 +33,8 @@ class Sheet:
     title: str = ""
     groups: tuple[str, ...] = ()
     excess: pl.Series | None = None
+    exact: bool = False
+    """Whether a program wrote the cells, so that labels are to be taken as they are."""
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these headings that is there, whatever its case and punctuation."""
@@ -52,7 +54,7 @@ class Sheet:
 def from_frame(frame: pl.DataFrame) -> Sheet:
     _check_width(frame.width)
     columns = [c.cast(pl.String) if isinstance(c.dtype, pl.Categorical | pl.Enum) else c for c in frame]
-    return Sheet(frame.columns, columns, numbered(1, frame.height))
+    return Sheet(frame.columns, columns, numbered(1, frame.height), exact=True)
 
 
 def from_text(text: bytes) -> Sheet:
@@ -208,7 +210,9 @@ def _is_header(cells: list[str]) -> bool:
         return False
     if len(figures) > 2 and all(map(dates.looks_dated, figures)):
         return True
-    return any(headings.role(cell) in _TIMED for cell in words) and not any(map(dates.looks_dated, figures))
+    years = all(len(cell) == 4 for cell in figures)
+    timed = any(headings.role(cell) in _TIMED for cell in words)
+    return timed and (years or not any(map(dates.looks_dated, figures)))
 
 
 def _rank(cells: list[str]) -> tuple[int, ...]:

@@ -76,7 +76,9 @@ def utf8(data: bytes) -> bytes:
     if not data.isascii():
         from charset_normalizer import from_bytes
 
-        best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"], threshold=0.9).best()
+        # '°C' in Windows-1252 is also a character in GBK, but only Chinese has such runs of high bytes.
+        legacy = "gb18030" if re.search(rb"[\x81-\xfe]{4}", data[:1_000_000]) else "cp1252"
+        best = from_bytes(data, cp_isolation=["utf_8", "utf_16", legacy], threshold=10).best()
         if best is None:
             raise InputError("it is not text, Excel, Parquet or NetCDF. Save it as CSV in UTF-8.")
         data = str(best).removeprefix("\ufeff").encode()
@@ -92,8 +94,8 @@ def _may_hold_data(parts: tuple[str, ...]) -> bool:
 def _check_size(source: Source, size: int) -> None:
     if size > min(MAX_UNPACKED, max(50 * 2**20, MAX_RATIO * len(source.data))):
         raise InputError(
-            f"{source.name}: it unpacks to more than the limit of {MAX_UNPACKED // 2**30} GB, or {MAX_RATIO} times "
-            "its size. If it is real data, unpack it first."
+            f"{source.name}: it unpacks to more than the limit of {MAX_UNPACKED // 2**30} GB, or "
+            f"{MAX_RATIO} times its size. If it is real data, unpack it first."
         )
 
 
