@@ -23,11 +23,16 @@ class Stop(Exception):
 
 @dataclass(frozen=True)
 class LastValue:
+    over_gaps: bool = True
+
     def fit(self, past):
         return {}
 
     def forecast(self, params, past, horizon):
-        return Forecast(np.repeat(past.values[:, -1:, None], horizon, axis=1))
+        (values,) = past.values
+        return Forecast(
+            np.full((1, horizon, 1), (values[~np.isnan(values)] if self.over_gaps else values)[-1])
+        )
 
 
 @pytest.fixture(scope="module")
@@ -229,6 +234,15 @@ def test_a_network_that_fails_keeps_its_row_and_the_page_escapes_names():
     assert "too short" in rows["status"][0]
     assert "too short" in found.notes[-1]
     assert "<script>x" not in found.html()
+
+
+def test_no_fallback_is_scored_under_a_model_s_name(station):
+    found = study("weifang", station, **ANN, add=LastValue(over_gaps=False), variables="tmean")
+    after_gap = found.tables["predictions"].filter(period="test", time=dt.date(2009, 11, 1))
+    assert len(station.filter(variable="tmean", time=dt.date(2009, 10, 1))) == 0
+    assert after_gap.is_empty()
+    assert found.table.filter(model="LastValue")["n"].item() == 22
+    assert "no finite forecast, so 1 of the cases are left out" in found.notes[-1]
 
 
 def test_a_constant_series_is_studied():

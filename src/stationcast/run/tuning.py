@@ -91,7 +91,7 @@ def _score(task: Task, plan: Plan, job: tuple[Spec, Fold, Panel]) -> tuple[Score
         issuer = Issuer.of(panel, spec, task, fit_parts(spec, panel, fold, task.leads))
     else:
         issuer = Issuer.fit(panel, spec, task, fold.cut(panel))
-    table = hindcast_spell(panel, spec, task, False, origins, issuer).table
+    table = hindcast_spell(panel, spec, task, origins, issuer).table
     # A later lead can reach a period that belongs to another fold, or that this fit has learnt from.
     table = table.filter(calendar.period_of(pl.col("time"), panel.freq).is_in(targets.tolist()))
     extent = table.group_by("variable", "model", "lead").agg(

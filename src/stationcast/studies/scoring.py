@@ -29,7 +29,15 @@ def shared_cases(predictions: pl.DataFrame) -> pl.DataFrame:
     """Without the cases that some model lacks. A model that has none in a group keeps its rows, as nulls."""
     made = pl.col("predicted").is_not_null()
     failed = ~made.any().over(*GROUP, "model", "seed")
-    marked = predictions.with_columns(usable=made | failed)
+    # The baselines always lack a record's first two years. Any other model's gaps must be told.
+    lacks = (~made).sum().over(*GROUP, "model", "seed")
+    reason = pl.col("status").filter(~made).first().over(*GROUP, "model", "seed")
+    status = (
+        pl.when(~failed, lacks > 0, ~pl.col("model").is_in(BASELINES))
+        .then(pl.format("{}, so {} of the cases are left out for every model", reason, lacks))
+        .otherwise("status")
+    )
+    marked = predictions.with_columns(usable=made | failed, status=status)
     return marked.filter(pl.col("usable").all().over(*GROUP, "origin", "lead")).drop("usable")
 
 
