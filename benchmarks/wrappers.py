@@ -25,7 +25,7 @@ def hindcasts(
 ) -> tuple[pl.DataFrame, float]:
     """The scored cases of all four panels, and the seconds that they took."""
     tables, began = [], time.perf_counter()
-    for _, record in panels():
+    for _, record in panels(args.earlier):
         year = record["time"].max().year - 9
         stations = record["station"].unique().sort()[: args.stations].to_list()
         record = record.filter(pl.col("station").is_in(stations))
@@ -66,6 +66,7 @@ def main() -> None:
     parser.add_argument("--stations", type=int, help="The first stations of each panel. [default: all]")
     parser.add_argument("--every", type=int, default=1, help="Months between origins.")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="A setting of the wrappers.")
+    parser.add_argument("--earlier", action="store_true", help="The ten years before, for choosing settings.")
     args = parser.parse_args()
     reference, _ = hindcasts("climatology", {}, args)
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import stationcast
 from stationcast.core import calendar
 from stationcast.core.errors import InputError
 from stationcast.core.forecast import OK
@@ -14,7 +15,7 @@ from stationcast.models.filling import filled
 from stationcast.models.lead_errors import errors_by_lead
 from stationcast.models.statistical import Series
 from stationcast.run import catalogue
-from stationcast.testing import check_model
+from stationcast.testing import check_model, sample_panel
 from tests.stats.made import coverage, hindcasts, history, issue, loss, red_noise, season
 
 MODELS = ["arima", "sarima", "ets"]
@@ -228,3 +229,21 @@ def test_worker_processes_give_the_same_numbers():
 def test_bad_settings_are_named(name, setting, value):
     with pytest.raises(InputError, match=setting):
         catalogue.model(f"stationcast.models.{name}" if ":" in name else name, **{setting: value})
+
+
+@pytest.mark.parametrize("name", ["sarima", "residual+ets"])
+def test_a_saved_fit_forecasts_the_same_and_a_backtest_shows_the_details(name, tmp_path):
+    record = sample_panel(years=8).to_table().filter(station="a")
+    stationcast.fit(record, model=name, horizon=3).save(tmp_path / "model")
+    loaded = stationcast.forecast(record, load=tmp_path / "model", horizon=3, verify=False)
+    assert loaded.table["q90"].equals(
+        stationcast.forecast(record, model=name, horizon=3, verify=False).table["q90"]
+    )
+    stationcast.backtest(record, models=name, start="1997", horizon=1).details.write_csv(
+        tmp_path / "details.csv"
+    )
+    details = pl.read_csv(tmp_path / "details.csv")
+    assert (
+        details["order"].str.contains(r"^(ARIMA|ETS)\(").all()
+        and details["ljung_box_p"].is_between(0, 1).all()
+    )

@@ -187,3 +187,9 @@ def test_tiny_constant_and_dry_records_do_not_raise(wrapper, length):
 def test_bad_settings_are_named(wrapper, setting, value):
     with pytest.raises(InputError, match=setting):
         catalogue.model(f"{wrapper}+trend", **{setting: value})
+
+
+@pytest.mark.parametrize("name", ["sarima", "ets", *(f"{wrapper}+arima" for wrapper in WRAPPERS)])
+def test_a_group_that_has_not_begun_gets_a_status(name):
+    found, _ = issue(name, history(np.empty((2, 0))))
+    assert all("too short" in status for status in found.status)

@@ -25,6 +25,8 @@ _FEWEST_VALUES = 24
 # Errors and shifts, in spreads of the base model, count for no more than this.
 _LARGEST = 4
 _WEIGHTS = np.linspace(0, 1, 101)
+# Components seldom help, so the weight has an exponential prior with this mean.
+_EXPECTED_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ class Decomposed(Wrapper, ABC):
         return whole, ((summed - centre) / spread).clip(-_LARGEST, _LARGEST)
 
     def _learn_weights(self, past: History) -> Params:
-        """The posterior mean of the weight under a flat prior, and the ratio of errors that goes with it."""
+        """The posterior mean of the weight, and the ratio of errors that goes with it."""
         leads = self.leads or 1
         origins = trial_origins(past, self.trials)
         # Per series and lead: the sums of error², error x difference and difference², and the cases.
@@ -163,6 +165,7 @@ class Decomposed(Wrapper, ABC):
 
         # Successive errors at lead h overlap, so only one in h is a new case.
         evidence = -cases / np.arange(1, leads + 1)[:, None] / 2 * np.log(squares(_WEIGHTS))
+        evidence -= _WEIGHTS / _EXPECTED_WEIGHT
         posterior = np.exp(evidence - evidence.max(axis=-1, keepdims=True))
         weight = (posterior @ _WEIGHTS / posterior.sum(axis=-1))[..., None] * (cases > 0)
         if self.weight is not None:

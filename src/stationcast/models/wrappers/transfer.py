@@ -31,12 +31,18 @@ class Transfer(Wrapper):
         self._check("years", 3, 100)
 
     def fit(self, past: History) -> Params:
+        return self.refit({}, past)
+
+    def refit(self, params: Params, past: History) -> Params:
+        """The base model builds on its earlier fit, where that was of the same rows."""
         short = np.count_nonzero(~np.isnan(past.values), axis=1) < self.years * PER_YEAR[past.freq]
         adapt = getattr(self.base, "adapt", None)
         if adapt is None or short.all() or not short.any():
-            params = _regressions(past, short)
-            return {**params, **nest("base", self.base.fit(_extended(params, past)))}
-        taught = self.base.fit(past.take(np.flatnonzero(~short)))
+            links = _regressions(past, short)
+            earlier = unnest("base", params) if "donor" in params else None
+            return {**links, **nest("base", self._fit_base(_extended(links, past), earlier))}
+        same = "donor" not in params and np.array_equal(params.get("short", []), short)
+        taught = self._fit_base(past.take(np.flatnonzero(~short)), unnest("long", params) if same else None)
         tuned = adapt(taught, past.take(np.flatnonzero(short)))
         return {"short": short, **nest("long", taught), **nest("tuned", tuned)}
 
