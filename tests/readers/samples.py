@@ -1,5 +1,8 @@
 """A small made-up file in each service's format, and all that it holds."""
 
+# Lines are as long as the formats make them.
+# ruff: noqa: E501
+
 
 def dly(station, month, element, *cells):
     return (

@@ -105,7 +105,7 @@ def test_extremes_are_derived_on_request():
     table = days("2020-01-01", "2020-01-31", tmin=-pl.int_range(31), tmax=pl.int_range(31))
     found = months(table, variables="tmean,tmin_extreme,tmax")
     assert found == {"tmean 2020-01": 0, "tmin_extreme 2020-01": -30, "tmax 2020-01": 15}
-    with pytest.raises(InputError, match="no monthly precip.*tmax, tmin"):
+    with pytest.raises(InputError, match=r"no monthly precip.*tmax, tmin"):
         months(table, variables="rain")
 
 

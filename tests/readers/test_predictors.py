@@ -28,7 +28,8 @@ JAN, FEB, MAR, APR = (dt.date(2020, month + 1, 1) - dt.timedelta(1) for month in
         ("a.txt", "# CO2\n 2020 1 2020.04 0.10 7.0 -1\n 2020 2 2020.12 0.20 7.0 -1\n", FEB),
         (
             "a.csv",
-            "Date, X missing value -9999 https://psl.noaa.gov/\n2020-01-01, 0.1\n2020-02-01, 0.2\n2020-03-01,-9999.000\n",
+            "Date, X missing value -9999 https://psl.noaa.gov/\n"
+            "2020-01-01, 0.1\n2020-02-01, 0.2\n2020-03-01,-9999.000\n",
             FEB,
         ),
         ("a.csv", "month,value\n2020-01,0.1\n2020-02,0.2\n2020-03,-9999\n", JAN),

@@ -67,7 +67,8 @@ def test_a_table_is_the_same_however_it_is_saved(table, separator, dates, encodi
 
 
 OWN = {
-    "wide.csv": "Rain\nstation;Jahr;Monat;Tag;Zeit;tmax (°F);rain (mm)\nA;2020;Jan;1;10:00;51,5;0\nA;2020;Jan;2;10:00;;T\n",
+    "wide.csv": "Rain\nstation;Jahr;Monat;Tag;Zeit;tmax (°F);rain (mm)\n"
+    "A;2020;Jan;1;10:00;51,5;0\nA;2020;Jan;2;10:00;;T\n",
     "grid.csv": "Rainfall\nPlace,Year,Jan,Feb,Mar,Total\nA,2019,1,2,3,6\nA,2020,4,5,6,15\n",
     "long.csv": "station,variable,time,value\nA,tmean,13/01/20 10:00Z,1\nA,tmean,14/01/20 10:00Z,2\n",
     "index.data": "2019 2020\n2019" + " 0.5" * 12 + "\n2020" + " -99.9" * 12 + "\n-99.9\nONI from CPC\n",

@@ -37,7 +37,8 @@ YEAR = "Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec"
         "date,weather,rain\n2020-01,sun,1.5\n2020-02,fog,0\n2020-03,sun,1234.5\n",
         "year month rain\n2020 1 1.5\n2020  2   0\n2020 3 1234.5\n",
         "date,rain\r2020-03,1234.5\r2020-01,1.5\rdate,rain\r2020-02,0\r2020-04,-9999\r2020-05,n/a\r2020-06,#N/A",
-        f"Monthly rainfall (mm)\nYEAR,{YEAR},ANNUAL,Jan-Feb\n2020,1.5,0,1234.5{',NA' * 9},1236,1.5\nMean,1.5,0\n",
+        f"Monthly rainfall (mm)\nYEAR,{YEAR},ANNUAL,Jan-Feb\n"
+        f"2020,1.5,0,1234.5{',NA' * 9},1236,1.5\nMean,1.5,0\n",
         f"Rainfall\nYear,{','.join(map(str, range(1, 13)))}\n2020,1.5,0,1234.5{',' * 9}\n",
         "Precipitation\nMonth,2020,2021\nJan,1.5,\nFeb,0,\nMar,1234.5,\nTotal,1236,\n",
         "date,element,value,unit\n2020-01,PRCP,1.5,mm\n2020-02,Rainfall,0,inch\n2020-03,prcp,123.45,cm\n",
@@ -82,6 +83,7 @@ def test_month_by_day_ignores_impossible_dates_and_the_total(rows):
         ("cp1252", "A", "station;date;tmax (°C)"),
         ("gbk", "济南", "站名;日期;日最高气温"),
         ("gbk", "潍坊", "station;date;tmax"),
+        ("utf-8", "A−1", "station;date;tmax"),
         ("utf-8", "Київ", "station;date;tmax"),
     ],
 )

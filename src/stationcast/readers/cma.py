@@ -7,8 +7,8 @@ import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError
 from stationcast.readers import headings, sheets
-from stationcast.readers.layout import Column, Layout, melt
-from stationcast.readers.options import CODED, FLAGGED, Log, NoTableError, Options
+from stationcast.readers.layout import Column, Layout, melt, without
+from stationcast.readers.options import FLAGGED, Log, NoTableError, Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
 
@@ -48,9 +48,7 @@ def read(source: Source, options: Options, log: Log) -> Record:
         [f"column {n + 1}" for n in range(len(cells))], cells, sheets.numbered(1, len(cells[0]))
     )
     record = melt(sheet, Layout({"station": 0, "year": 4, "month": 5, "day": 6}, values, ""), options, log)
-    coded = np.isin(record.value, _MISSING)
-    log.left_out[CODED] += int(coded.sum())
-    return record.where(~coded)
+    return without(record, _MISSING, log)
 
 
 def amounts(tenths: np.ndarray) -> np.ndarray:

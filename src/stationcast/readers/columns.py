@@ -1,4 +1,4 @@
-"""Works out what the value columns of anyone's own table hold: variables, or one variable at many stations."""
+"""What the value columns of anyone's own table hold: variables, or one variable at many stations."""
 
 import re
 from collections import Counter

@@ -7,8 +7,8 @@ import polars as pl
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import VARIABLES
 from stationcast.readers import headings, sheets
-from stationcast.readers.layout import Column, Layout, melt
-from stationcast.readers.options import CODED, Log, Options
+from stationcast.readers.layout import Column, Layout, melt, without
+from stationcast.readers.options import Log, Options
 from stationcast.readers.positions import degrees
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
@@ -61,6 +61,5 @@ def _field(lines: list[str], first: int, options: Options, log: Log) -> Record:
         Column(at, variable or "value", tags.get("units", ""), one) for at, one in enumerate(stations, 1)
     ]
     record = melt(sheet, Layout({"time": 0}, values, ""), options, log)
-    code = pl.Series([tags.get("missing", "")]).cast(pl.Float64, strict=False)[0]
-    log.left_out[CODED] += int((record.value == code).sum())
-    return record.where(record.value != code)
+    code = pl.Series([tags.get("missing", "")]).cast(pl.Float64, strict=False)
+    return without(record, tuple(code.drop_nulls()), log)

@@ -160,7 +160,8 @@ def _with_time(days: Times, of_day: np.ndarray, offset: np.ndarray | None) -> Ti
 def _written(texts: pl.Series, options: Options, log: Log) -> Times:
     texts = texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     numbers = texts.cast(pl.Float64, strict=False)
-    if 2 * numbers.count() > len(texts) and (counted := _counted(numbers.to_numpy(), texts, log)):
+    figures = texts.str.contains(r"\d").sum()
+    if 2 * numbers.count() > figures and (counted := _counted(numbers.to_numpy(), log)):
         return counted
     of_day, offset = _time_of_day(texts)
     dates, places = encode(texts.str.replace(_CLOCK, ""))
@@ -170,23 +171,23 @@ def _written(texts: pl.Series, options: Options, log: Log) -> Times:
     return _with_time(times, of_day, offset)
 
 
-def _counted(numbers: np.ndarray, texts: pl.Series, log: Log) -> Times | None:
+def _counted(numbers: np.ndarray, log: Log) -> Times | None:
     """Times written as one number: digits run together, Unix time or a spreadsheet's serial days."""
     numbers = np.where(np.abs(numbers) < 1e15, numbers, np.nan)
     if np.isnan(numbers).all():
         return None
-    digits = len(str(int(np.nanmedian(np.abs(numbers)))))
+    digits = len(str(int(np.nanquantile(np.abs(numbers), 0.5, method="lower"))))
     if digits in (6, 8, 10, 12, 14):
         full = numbers * 10.0 ** (14 - digits)
         year, month, day, hour, minute, second = (
             full // 1e10,
             *(full // 100**n % 100 for n in range(4, -1, -1)),
         )
-        times = from_parts(year, month, day if digits > 6 else None, numbers % 1 == 0)
+        times = from_parts(year, month, day if digits > 6 else None, (numbers % 1 == 0) & (year < 2200))
         if digits > 8:
             of_day = np.where(hour > 24, -1, (hour + minute / 60 + second / 3600) * HOUR)
             times = _with_time(times, of_day, None)
-        if (times.valid & (year >= 1600) & (year < 2200)).sum() > 0.7 * np.isfinite(numbers).sum():
+        if (times.valid & (year >= 1600)).sum() >= 0.5 * np.isfinite(numbers).sum():
             return times
     valid, filled = ~np.isnan(numbers), np.nan_to_num(numbers)
     if digits in (9, 10, 12, 13):

@@ -44,6 +44,6 @@ def _check_extent(data: bytes) -> None:
                 width = max(width, sum((letter - 64) * 26**at for at, letter in enumerate(cell[1][::-1])))
             if width * height > MAX_CELLS:
                 raise InputError(
-                    f"a sheet spans {height:,} rows by {width:,} columns, past the limit of {MAX_CELLS:,} cells. "
-                    "Delete stray cells far from the table, or save it as CSV."
+                    f"a sheet spans {height:,} rows by {width:,} columns, past the limit of "
+                    f"{MAX_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
                 )

@@ -1,12 +1,13 @@
 """NOAA's Global Historical Climatology Network: daily .dly and CSV files, and monthly .dat files."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from stationcast.core.errors import InputError
 from stationcast.readers import sheets
-from stationcast.readers.layout import Column, Layout, melt
+from stationcast.readers.layout import Column, Layout, melt, without
 from stationcast.readers.options import FLAGGED, Log, Options
 from stationcast.readers.record import Key, Record, recast
 from stationcast.readers.sources import Source
@@ -24,7 +25,9 @@ _MONTHLY = {element: (_DAILY[element][0], "0.01degC") for element in ("TAVG", "T
 _ID = rb"[A-Z]{2}[0-9A-Z_-]{9}"
 DLY = re.compile(rb"(?m)^" + _ID + rb"\d{6}[A-Z][A-Z0-9*]{3}[ \d-]{4}\d.{3}[ \d-]{4}\d")
 DAT = re.compile(rb"(?m)^" + _ID + rb"\d{4}T(AVG|MIN|MAX)[ \d-]{4}\d.{3}[ \d-]{4}\d")
-CSV = re.compile(rb'(?m)^"?' + _ID + rb'"?([,;\t]) ?"?\d{8}"?\1 ?"?[A-Z][A-Z0-9*]{3}"?\1 ?"?-?\d+"?\1')
+CSV = re.compile(
+    rb'(?mi)^"?' + _ID + rb'"?([,;\t])[ "]*\d{8}(\.0)?"?\1[ "]*[A-Z][A-Z0-9*]{3}[ "]*\1[ "]*-?\d'
+)
 
 _BLANK, _MISSING = ord(" "), -9999
 
@@ -58,9 +61,9 @@ def read_csv(source: Source, options: Options, log: Log) -> Record:
     text = source.data
     first = CSV.search(text)
     assert first
-    skip = text.count(b"\n", 0, first.start())
+    skip = text.count(b"\n", 0, next(re.finditer(rb"(?mi)^\W?" + _ID + rb"\W+\d", text)).start())
     station, time, element, value, measured, quality = sheets.delimited(text, first[1].decode(), 6, skip)
-    element = element.str.strip_chars().str.to_uppercase()
+    element = element.str.normalize("NFKC").str.strip_chars(" .").str.to_uppercase()
     failed = (quality.str.strip_chars() != "").fill_null(False) | measured.str.contains("P").fill_null(False)
     wanted = element.is_in(list(_DAILY)).fill_null(False)
     log.left_out[FLAGGED] += int((wanted & failed).sum())
@@ -71,8 +74,8 @@ def read_csv(source: Source, options: Options, log: Log) -> Record:
     ).filter(wanted & ~failed)
     record = melt(sheet, Layout({"station": 0, "time": 1, "variable": 2}, [Column(3)], ""), options, log)
     unit = dict(_DAILY.values())
-    record.keys[:] = [key._replace(unit=unit[key.variable]) for key in record.keys]
-    return record.where(record.value != _MISSING)
+    record = replace(record, keys=[key._replace(unit=unit[key.variable]) for key in record.keys])
+    return without(record, (_MISSING,), log)
 
 
 def _lines(

@@ -183,8 +183,8 @@ def mentioned(text: str) -> Heading | None:
 
 def spelt_units(text: str) -> list[str]:
     """The units that a title states beyond doubt. A bare 'in' or '(m)' may well mean something else."""
-    pattern = r"(?:0[.,]1 ?)?(?:(?:[°º]|\bdeg(?:rees)? ?)[CF]\b|℃|℉|\b(?:mm(?:/day)?|inch(?:es)?|fahrenheit|celsius)\b)"
-    return re.findall(pattern + r"|(?<=\()(?:in|cm|F)(?=\))", text[:5000], re.I)
+    names = r"(?:[°º]|\bdeg(?:rees)? ?)[CF]\b|℃|℉|\b(?:mm(?:/day)?|inch(?:es)?|fahrenheit|celsius)\b"
+    return re.findall(rf"(?:0[.,]1 ?)?(?:{names})|(?<=\()(?:in|cm|F)(?=\))", text[:5000], re.I)
 
 
 def canonical(text: str) -> str:

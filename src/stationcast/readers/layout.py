@@ -10,7 +10,7 @@ import polars as pl
 
 from stationcast.core.errors import InputError
 from stationcast.readers import clocks, dates, headings, numbers
-from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.options import CODED, Log, NoTableError, Options
 from stationcast.readers.positions import degrees
 from stationcast.readers.record import DAY, Key, Record, combine, encode
 from stationcast.readers.sheets import Sheet
@@ -78,6 +78,13 @@ def melt(sheet: Sheet, layout: Layout, options: Options, log: Log) -> Record:
     return Record.build(keys, series, np.tile(time, count), value, parsed.step, offset)
 
 
+def without(record: Record, codes: tuple[float, ...], log: Log) -> Record:
+    """The record without a format's missing-value codes."""
+    coded = np.isin(record.value, codes)
+    log.left_out[CODED] += int(coded.sum())
+    return record.where(~coded)
+
+
 def tidy(label: object) -> str:
     """A label without padding, or the '.0' of an id that was once a float."""
     text = "" if label is None else unicodedata.normalize("NFC", str(label)).replace("\xa0", " ")
@@ -95,8 +102,9 @@ def _times(sheet: Sheet, layout: Layout, options: Options, log: Log) -> dates.Ti
             return None
         cells = sheet.columns[layout.roles[role]]
         finer = {"year": ("month", "day"), "month": ("day",), "time": ("clock", "hour")}.get(role, ())
-        if any(one in layout.roles for one in finer):  # it may be written only where it changes
-            cells = cells.fill_null(strategy="forward")
+        part = next((sheet.columns[layout.roles[one]] for one in finer if one in layout.roles), None)
+        if part is not None and cells.has_nulls():  # it may be written only where it changes
+            cells = cells.fill_null(strategy="forward").zip_with(part.is_not_null(), cells)
         return pl.concat([cells] * len(layout.stamps)) if layout.stamps else cells
 
     if not height:

@@ -44,9 +44,8 @@ def mostly_numeric(cells: pl.Series, options: Options) -> bool:
 def parse(cells: pl.Series, lines: pl.Series, heading: str, options: Options) -> tuple[np.ndarray, str]:
     """The values, NaN where missing and 0 for a trace, and the unit if it is typed beside them."""
     codes = listed(options.missing, None)
-    if cells.dtype != pl.String:
-        if not (cells.dtype.is_numeric() or cells.dtype == pl.Null):
-            raise InputError(f"column {heading!r} holds {cells.dtype}, not numbers.")
+    if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Null)):
+        raise InputError(f"column {heading!r} holds {cells.dtype}, not numbers.")
     values, unit = doubles(cells), ""
     failed = values.null_count() > cells.null_count()
     if failed:

@@ -11,8 +11,8 @@ from stationcast.core.errors import AmbiguousInputError
 from stationcast.core.variables import describe
 from stationcast.readers import headings, units
 from stationcast.readers.aggregate import stamped
-from stationcast.readers.layout import Column, Layout, melt, tidy
-from stationcast.readers.options import CODED, FLAGGED, Log, NoTableError, Options, listed
+from stationcast.readers.layout import Column, Layout, melt, tidy, without
+from stationcast.readers.options import FLAGGED, Log, NoTableError, Options, listed
 from stationcast.readers.positions import degrees
 from stationcast.readers.record import Record
 from stationcast.readers.sheets import Sheet
@@ -51,7 +51,9 @@ def _flag(template: str, pattern: str) -> Flags:
 
     def rows(sheet: Sheet, heading: str) -> pl.Series | None:
         flags = sheet.get(template.format(_bare(heading)), template.format(heading))
-        return None if flags is None else flags.cast(pl.String).str.strip_chars().str.contains(pattern)
+        return (
+            None if flags is None else flags.cast(pl.String).str.strip_chars().str.contains("(?i)" + pattern)
+        )
 
     return rows
 
@@ -61,6 +63,8 @@ def _bare(heading: str) -> str:
 
 
 def _gsod_void(sheet: Sheet, heading: str) -> pl.Series | None:
+    if heading.upper() == "WDSP" and (cells := sheet.get(heading)) is not None:
+        return cells.cast(pl.String).str.contains(r"999[.,]9")  # as a pressure, this code is a real value
     # A, B, C and E are reports of less than a day, H is incomplete and I is no report.
     return _flag("{}_ATTRIBUTES", "^[ABCEHI]$")(sheet, heading) if heading.upper() == "PRCP" else None
 
@@ -78,24 +82,33 @@ def _knmi_zero(sheet: Sheet, heading: str) -> pl.Series | None:
 
 
 def _bom_void(sheet: Sheet, heading: str) -> pl.Series | None:
-    days = next(
-        (c for h, c in zip(sheet.header, sheet.columns, strict=True) if re.match("Period|Days of", h)), None
-    )
-    return None if days is None else days.cast(pl.Float64, strict=False) > 1
+    """A value that covers several days."""
+    periods = (name for name in sheet.header if headings.key(name).startswith(("period", "daysof")))
+    days = sheet.get(*periods)
+    return None if days is None else days.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False) > 1
 
 
-def _located(pattern: str) -> Callable[[Sheet, str, Log], str]:
-    """A grid point, named by the latitude and longitude above its header."""
+def _point(lat: str, lon: str, log: Log) -> str:
+    """A grid point is named by its position."""
+    station = f"{lat.replace(',', '.')},{lon.replace(',', '.')}"
+    log.positions[station] = (None, degrees(lat), degrees(lon))
+    return station
 
-    def place(sheet: Sheet, default: str, log: Log) -> str:
-        found = re.search(pattern, sheet.title, re.I)
-        if not found:
-            return default
-        station = f"{found[1].replace(',', '.')},{found[2].replace(',', '.')}"
-        log.positions[station] = (None, degrees(found[1]), degrees(found[2]))
-        return station
 
-    return place
+def _power_place(sheet: Sheet, default: str, log: Log) -> str:
+    found = re.search(r"latitude\s+(-?[\d.]+)\s+longitude\s+(-?[\d.]+)", sheet.title, re.I)
+    return _point(found[1], found[2], log) if found else default
+
+
+def _open_meteo_place(sheet: Sheet, default: str, log: Log) -> str:
+    """From the small table above the header, unless the file has several places."""
+    found = re.search(r"(?im)^(.*latitude.*)\n\W*?^(.*\d.*)", sheet.title)
+    mark = re.search("[,;\t ]", found[1].strip()) if found else None
+    if not found or not mark or sheet.find("location_id") is not None:
+        return default
+    names, cells = (line.replace('"', "").split(mark[0]) for line in found.groups())
+    about = {headings.key(name): cell.strip() for name, cell in zip(names, cells, strict=False)}
+    return _point(about.get("latitude", ""), about.get("longitude", ""), log)
 
 
 def _metoffice_place(sheet: Sheet, default: str, log: Log) -> str:
@@ -233,7 +246,7 @@ _POWER = Service(
     {"hour": "HR"},
     missing=(-999,),
     prepare=_power_table,
-    place=_located(r"latitude\s+(-?[\d.]+)\s+longitude\s+(-?[\d.]+)"),
+    place=_power_place,
 )
 
 SERVICES = (
@@ -300,7 +313,7 @@ SERVICES = (
         "STATION,DATE,FRSHTT",
         {"TEMP": "tmean degF", "MIN": "tmin degF", "MAX": "tmax degF", "PRCP": "precip inch"}
         | {"WDSP": "wind knots", "SLP": "pressure hPa"},
-        missing=(9999.9, 999.9, 99.99),
+        missing=(9999.9, 99.99),
         void=_gsod_void,
     ),
     Service(
@@ -342,7 +355,7 @@ SERVICES = (
         | {"pressure_msl_mean": "pressure", "pressure_msl": "pressure", "surface_pressure": "pressure"},
         {"time": "time", "station": "location_id"},
         "utc_offset_seconds",
-        place=_located(r"\n\"?(-?\d+(?:\.\d+)?)\"?[,;\t ]+\"?(-?\d+(?:\.\d+)?)"),
+        place=_open_meteo_place,
     ),
     Service(
         "Meteostat",
@@ -378,10 +391,9 @@ def recognise(sheet: Sheet) -> Service | None:
     bare = {headings.key(_bare(heading)) for heading in sheet.header}
 
     def found(service: Service) -> int:
-        if (
-            not {headings.key(name) for name in service.needs.split(",")} <= keys
-            or service.title not in sheet.title
-        ):
+        if not {headings.key(name) for name in service.needs.split(",")} <= keys or headings.key(
+            service.title
+        ) not in headings.key(sheet.title):
             return 0
         if service.finish is _ncei_units and not _from_ncei(sheet):
             return 0
@@ -455,13 +467,3 @@ def _flagged(
         log.left_out[FLAGGED] += int(cells.filter(rows).str.contains(r"\d").sum())
         cells = cells.set(rows, None)
     return cells
-
-
-def without(record: Record, codes: tuple[float, ...], log: Log) -> Record:
-    coded = np.isin(record.value, codes)
-    if 999.9 in codes:  # GSOD's code for wind is a real pressure
-        coded &= ~(
-            (record.value == 999.9) & record.spread([key.variable == "pressure" for key in record.keys])
-        )
-    log.left_out[CODED] += int(coded.sum())
-    return record.where(~coded)

@@ -231,12 +231,9 @@ def _top(rows: list[list[str]], index: int, below: int) -> _Top:
     under = rows[below]
     if len(under) == len(header) and not _is_data(under) and not any(map(dates.looks_dated, under[:50])):
         if any(units.is_unit(cell.strip("()[]")) for cell in under[:60] if cell):
-            # A row of units. Only those of our variables are kept, so other headings stay as they are.
-            named = [
-                bool(headings.variable(h) or headings.role(h) == "value") and u.strip("-")
-                for h, u in zip(header, under, strict=True)
+            header = [
+                _with_unit(name, unit.strip("()[]- ")) for name, unit in zip(header, under, strict=True)
             ]
-            header = [f"{h} ({u.strip('()[]')})" if u else h for h, u in zip(header, named, strict=True)]
             first = below + 1
         elif any(headings.variable(cell) or headings.month(cell) for cell in under[:60]):
             groups, header, first = header, list(under), below + 1
@@ -250,6 +247,13 @@ def _top(rows: list[list[str]], index: int, below: int) -> _Top:
             header[column] = f"{joined.variable} ({joined.unit})" if joined.unit else joined.variable
     fits = len(under) == len(header)
     return _Top(header, index, first, (*_rank(header), fits), tuple(spread))
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    """A heading with what a row of units says of it."""
+    said = headings.variable(heading)
+    fits = not said.unit if said else units.is_unit(unit) and headings.role(heading) in (None, "value")
+    return f"{heading} ({unit})" if unit and fits and not headings.bracketed(heading) else heading
 
 
 def _spread(groups: list[str]) -> list[str]:

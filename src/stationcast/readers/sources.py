@@ -78,7 +78,9 @@ def utf8(data: bytes) -> bytes:
 
         # '°C' in Windows-1252 is also a character in GBK, but only Chinese has such runs of high bytes.
         legacy = "gb18030" if re.search(rb"[\x81-\xfe]{4}", data[:1_000_000]) else "cp1252"
-        best = from_bytes(data, cp_isolation=["utf_8", "utf_16", legacy], threshold=10).best()
+        codecs = ["utf_8", "utf_16", legacy]
+        fitting = from_bytes(data, cp_isolation=codecs, threshold=10)
+        best = min(fitting, key=lambda match: codecs.index(match.encoding), default=None)
         if best is None:
             raise InputError("it is not text, Excel, Parquet or NetCDF. Save it as CSV in UTF-8.")
         data = str(best).removeprefix("\ufeff").encode()

@@ -46,7 +46,7 @@ def describe(sheet: Sheet, station: str, names: list[str], options: Options, log
             values.append(Column(index, said.variable, headings.bracketed(sheet.header[index]) or said.unit))
     else:
         found = [i for i in free() if i not in texts and headings.role(sheet.header[i]) in (None, "value")]
-        values = value_columns(sorted(found + [roles["value"]] if "value" in roles else found), roles, clues)
+        values = value_columns(sorted([*found, roles["value"]] if "value" in roles else found), roles, clues)
     return Layout(roles, values, station, across, list(stamps.values()))
 
 
@@ -137,12 +137,13 @@ def _settle_time(sheet: Sheet, roles: dict[str, int], free: list[int], across: s
         else:
             found = (index for index in unnamed if _holds_dates(sheet.columns[index]))
         index = next(found, None)
-        if index is None and "clock" not in roles:
+        named = next((role for role in ("clock", "day", "month") if role in roles), None)
+        if index is None and (not named or {"day", "month"} <= {*roles, across}):
             raise NoTableError(
                 f"found no date or year among the columns {few(sheet.header)}. "
                 "Name it with --column time=HEADING."
             )
-        roles["time"] = roles.pop("clock") if index is None else index
+        roles["time"] = roles.pop(str(named)) if index is None else index
     if "time" in roles and across == "month":
         roles["year"] = roles.pop("time")
     elif "time" in roles:
@@ -192,8 +193,12 @@ def _settle_station(sheet: Sheet, roles: dict[str, int], free: list[int], texts:
     rows = stamps.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     stamps = stamps.fill_null(strategy="forward").filter(rows)
     distinct = stamps.n_unique()
+
+    def blocked() -> list[tuple[str, int]]:
+        return [("station", index) for index in names if _in_blocks(sheet, index, rows)][:1]
+
     if len(stamps) - distinct <= 0.02 * len(stamps) + (len(stamps) > 12):  # a clock change or a slip
-        roles.update({"station": index for index in reversed(names) if _in_blocks(sheet, index, rows)})
+        roles.update(blocked())
         return
 
     def cells(*indices: int) -> pl.DataFrame:
@@ -221,7 +226,7 @@ def _settle_station(sheet: Sheet, roles: dict[str, int], free: list[int], texts:
     elif {"lat", "lon"} <= set(roles):
         roles["position"] = roles["lat"]
     else:
-        roles.update({"station": index for index in reversed(names) if _in_blocks(sheet, index, rows)})
+        roles.update(blocked())
 
 
 def _in_blocks(sheet: Sheet, index: int, rows: pl.Series) -> bool:
