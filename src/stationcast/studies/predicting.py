@@ -189,12 +189,12 @@ def _hindcasts(panel: Panel, spec: Spec, cases: pl.DataFrame, fitted_at: int | N
     else:
         plan = Plan(range(fitted_at, origins.max() + 1), _NEVER)
     table = pl.concat(part.table for part in hindcast(panel, spec, Task((spec,), leads), plan))
-    table = table.with_columns(origin=calendar.period_of(pl.col("origin"), panel.freq), predicted="mean")
-    if fitted_at is not None:  # a study compares models, so another's forecast may not stand in for one
-        table = table.with_columns(
-            predicted=pl.when(~pl.col("status").str.starts_with("fallback")).then("mean"),
-            status=pl.col("status").str.replace("^fallback[^:]*: ", ""),
-        )
+    table = table.with_columns(
+        origin=calendar.period_of(pl.col("origin"), panel.freq),
+        # A study compares models, so another's forecast may not stand in for one.
+        predicted=pl.when(~pl.col("status").str.starts_with("fallback")).then("mean"),
+        status=pl.col("status").str.replace("^fallback[^:]*: ", ""),
+    )
     return table.select(pl.col(name).cast(kind) for name, kind in columns.items())
 
 
