@@ -44,7 +44,8 @@ def long_csv(folder: Path, rows: int) -> None:
         table.sort(order, maintain_order=True).write_csv(path)
         ours, bare = quickest(lambda: read(path).panel), quickest(lambda: pl.read_csv(path))
         print(
-            f"{rows:,} rows of long CSV by {order}: {ours:.2f} s to a panel, {ours / bare:.1f}x read_csv's {bare:.2f} s"
+            f"{rows:,} rows of long CSV by {order}: {ours:.2f} s to a panel, "
+            f"{ours / bare:.1f}x read_csv's {bare:.2f} s"
         )
     path.unlink()
 

@@ -68,6 +68,12 @@ def test_ncei_units_are_asked_for_when_the_values_fit_two_systems(rows):
     assert list(rows(text, units="tenths").values()) == [5, 4.1]
 
 
+def test_a_users_table_with_noaas_ids_is_not_taken_for_an_export(rows):
+    assert list(rows(f"station,date,tmax,precip\n{ID},2020-01-01,20,1.25\n").values()) == [1.25, 20]
+    with pytest.raises(AmbiguousInputError, match="--units"):
+        rows(f"STATION,DATE,TMAX,PRCP\n{ID},2020-01-01,20.5,1.25\n")
+
+
 def test_a_stations_own_mean_is_never_mixed_with_the_midpoint(rows):
     extremes = dly(ID, "202001", "TMAX", *["  100   "] * 10) + dly(ID, "202001", "TMIN", *["    0   "] * 10)
     for days, mean in ((10, 4), (3, 5)):

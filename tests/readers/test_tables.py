@@ -10,7 +10,7 @@ import xlsxwriter
 
 from stationcast.api.reading import read
 from stationcast.core.errors import AmbiguousInputError, InputError
-from stationcast.readers import headings
+from stationcast.readers import headings, sheets
 from tests.readers.samples import MONTHS, held
 
 RAIN = held("site", MONTHS, precip=[1.5, 0, 1234.5])
@@ -42,6 +42,11 @@ YEAR = "Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec"
         f"Rainfall\nYear,{','.join(map(str, range(1, 13)))}\n2020,1.5,0,1234.5{',' * 9}\n",
         "Precipitation\nMonth,2020,2021\nJan,1.5,\nFeb,0,\nMar,1234.5,\nTotal,1236,\n",
         "date,element,value,unit\n2020-01,PRCP,1.5,mm\n2020-02,Rainfall,0,inch\n2020-03,prcp,123.45,cm\n",
+        "Date,Year,Month,Rain,QRain\n1-Jan-20,2020,January,1.5,1\n1-Feb-20,2020,February,0,1\n"
+        "1-Mar-20,2020,March,1234.5,1\n",
+        "Period,Rain\n01/2020,1.5\n02/2020,0\n03/2020,1234.5\n",
+        "Rainfall\nYear,J,F,M,A,M,J,J,A,S,O,N,D\n2020,1.5,0,1234.5,,,,,,,,,\n1991-2020,5,5,5,5,5,5,5,5,5,5,5,5\n",
+        "Rainfall\nWater year,Nov,Dec,Jan,Feb,Mar\n2019-20,,,1.5,0,1234.5\n",
         "date,Rain (in),Rain (mm)\n2020-01,0.06,1.5\n2020-02,0,0\n2020-03,48.6,1234.5\n",
     ],
 )
@@ -58,6 +63,7 @@ def test_one_series_however_it_is_typed(rows, text):
         "Rainfall at our gauges\ndate,A,007,Total\n2020-01,1,4,5\n2020-02,2,5,7\n2020-03,3,6,9\n",
         "Rainfall\ngauge,2020-01,2020-02,2020-03\nA,1,2,3\n007,4,5,6\n",
         f"Rainfall\nDistrict,Year,{YEAR}\nA,2020,1,2,3\n007,2020,4,5,6\n",
+        "date,A rain (mm),rain_007\nlat,51.5,52.5\n2020-01,1,4\n2020-02,2,5\n2020-03,3,6\n",
         ",A,007\ndate,rain,rain\n2020-01,1,4\n2020-02,2,5\n2020-03,3,6\n",
     ],
 )
@@ -166,6 +172,9 @@ def test_the_order_of_day_and_month_is_settled_by_a_high_day_or_by_even_spacing(
         ("date,rain\n2020-01-01,1\n2020-01-02,1O\n", "line 3: '1O' under 'rain' is not a number"),
         ("date,rain\n2020-01-01,1\n2020-01-02,1,5\n", "line 3 has more fields"),
         ('date,rain\n2020-01-01,1\n2020-01-02,"1\n2020-01-03,1\n', "line 3"),
+        ("Rain\nYear,Nov,Dec,Jan\n2020,1,2,3\n", "run past December"),
+        ("Station: A\ndate,rain\n2020-01,1\n\nBath\ndate,rain\n2020-02,1\n", "line 5 begins a second table"),
+        ("date,rain\n2020.09,1\n2020.1,1\n2020.11,1\n", "line 3: '2020.1' is not a date"),
         ("year,rain\n2019,800\n2020,700\n", "yearly values"),
         ("date,rain\n" + "".join(f"20{year}-01-01,800\n" for year in range(10, 20)), "365 days apart"),
         (
@@ -200,6 +209,18 @@ def test_codes_and_impossible_values_are_counted_and_real_lookalikes_kept(saved)
     assert "No unit is stated for precip, pressure, tmean" in notes
 
 
+def test_stations_that_are_called_like_variables_and_one_named_in_the_title(rows):
+    assert (
+        len(rows("date,A,Sol,T,Y,Z,Mayo\n2020-01,1,2,3,4,5,6\n", variable="precip", variables="precip")) == 6
+    )
+    assert rows("Station: A Hill,\ndate,rain\n2020-01,1\n") == {"A Hill precip 2020-01-01": 1}
+
+
+def test_columns_that_are_not_wanted_raise_no_question(rows):
+    text = "date,tmax (F),rain,sight\n2020-01,50,2,10\n2020-02,,2,far\n2020-03,,2,9\n"
+    assert rows(text, variables="tmax") == {"site tmax 2020-01-01": 10}
+
+
 def test_options_map_columns_by_hand(rows):
     text = "k,q,a,b\n12,2020-01,50,x\n12,2020-02,gone,y\n"
     found = rows(text, columns={"station": "k", "time": "2", "tmax": "a"}, units="degF", missing="gone")
@@ -230,6 +251,8 @@ def test_workbooks(rows):
     both = workbook({"A": table(1, 2, 3), "007": table(4, 5, 6)} | notes)
     assert rows(both, "site.xlsx") == TWO
     assert len(rows(both, "site.xlsx", sheet="a")) == 3
+    hours = [["Date", "Time", "Temp"], *([dt.date(2020, 1, 1), dt.time(hour), hour] for hour in range(24))]
+    assert rows(workbook({"Log": hours}), "site.xlsx") == {"site tmean 2020-01-01": 11.5}
     grid = [["Day", *YEAR.split(",")], *([day, *[1] * 12] for day in range(1, 32))]
     years = rows(workbook({"2020": grid, "2021": grid}), "site.xlsx", variable="precip", freq="monthly")
     assert (len(years), years["site precip 2020-02-01"], years["site precip 2021-02-01"]) == (24, 29, 28)
@@ -251,3 +274,15 @@ def test_frames(saved):
         assert read(frame, station="site").table.equals(expected)
     with pytest.raises(InputError, match="Cannot read a dict"):
         read({"rain": values})
+
+
+@pytest.mark.parametrize(("last", "value"), [("2020-01-01,2.5", 2.5), ('1 Jan 2020,"2,5"', 2.5)])
+def test_a_large_file_is_read_like_a_small_one(saved, last, value):
+    days = pl.date_range(dt.date(1950, 1, 1), dt.date(2019, 12, 31), eager=True)
+    table = pl.DataFrame({"station": [f"{n:03}" for n in range(10)]}).join(
+        pl.DataFrame({"date": days}), how="cross"
+    )
+    text = table.with_columns(rain=1.5).write_csv() + f"009,{last}\n"
+    assert len(text) > sheets._LARGE
+    found = read(saved(text)).table
+    assert (len(found), found.row(-1)) == (len(table) + 1, ("009", "precip", dt.date(2020, 1, 1), value))

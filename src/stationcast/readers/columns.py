@@ -61,10 +61,15 @@ def value_columns(numeric: list[int], roles: dict[str, int], clues: Clues) -> li
         wide = len(header) > 1
         return [Column(i, "", headings.bracketed(text), _place(text) * wide) for i, text in header.items()]
     known = {index: said for index, text in header.items() if (said := headings.variable(text))}
-    if known:
+    # Among many stations, one may happen to be called Sol or T.
+    crowd = options.variable and "station" not in roles and len(header) - len(known) > max(len(known), 2)
+    if known and not crowd:
         return _variables(header, known, clues)
+    if "station" not in roles and (columns := _stations_and_variables(header)):
+        return columns
 
     plain = [index for index, text in header.items() if not text or headings.role(text) == "value"]
+    plain = [i for i in plain if len(header[i]) != 1 or len(header) == 1 or "station" in roles]  # X, Y and Z
     if len(plain) > 1:
         raise InputError("its columns have no names. Add a header, or pass --column tmean=2 and so on.")
     if plain or (len(header) == 1 and options.variable and ("station" in roles or options.station)):
@@ -100,6 +105,16 @@ def _are_quantities(texts: list[str], options: Options) -> bool:
     )
 
 
+def _stations_and_variables(header: dict[int, str]) -> list[Column]:
+    """Headings that each name both, if there are several stations and all have the same variables."""
+    found = {index: both for index, text in header.items() if (both := headings.with_station(text))}
+    pairs = {(station, said.variable) for station, said in found.values()}
+    stations, variables = ({pair[side] for pair in pairs} for side in (0, 1))
+    if len(stations) < 2 or not len(header) == len(pairs) == len(stations) * len(variables):
+        return []
+    return [Column(index, said.variable, said.unit, station) for index, (station, said) in found.items()]
+
+
 def _place(heading: str) -> str:
     """A station's name, without the unit after it."""
     return re.sub(r"\s*[(\[][^()\[\]]*[)\]]$", "", heading) if headings.bracketed(heading) else heading
@@ -115,6 +130,10 @@ def _variables(header: dict[int, str], known: dict[int, Heading], clues: Clues) 
     if {"tmin", "tmax"} <= {said.variable for said in known.values()}:
         means = [index for index, text in header.items() if _MEAN.match(text)]
         known |= {index: Heading("tmean", headings.bracketed(header[index])) for index in means}
+    wanted, keys = set(map(headings.key, listed(options.variables))), set(map(headings.key, header.values()))
+    for index, key in [(index, headings.key(text)) for index, text in header.items() if index not in known]:
+        if (wanted and key not in wanted) or (key.startswith("q") and key[1:] in keys):  # QRR is RR's quality
+            del header[index]
     twice = [name for name, count in Counter(said.variable for said in known.values()).items() if count > 1]
     groups = dict(enumerate(sheet.groups))
     if twice and len({(groups.get(index), said.variable) for index, said in known.items()}) == len(known):

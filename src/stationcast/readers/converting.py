@@ -47,6 +47,7 @@ def _units(record: Record, options: Options, log: Log) -> list[str]:
             )
 
     found, doubtful = [], []
+    wanted = set(map(headings.canonical, listed(options.variables)))
     for series, key in enumerate(record.keys):
         ours = describe(key.variable).units
         unit = named.get(key.variable) or next((w for w in bare if units.parse(w, key.variable)), key.unit)
@@ -55,7 +56,8 @@ def _units(record: Record, options: Options, log: Log) -> list[str]:
         if ours and unit and not units.parse(unit, key.variable):
             raise _ask(key, f"its unit {unit!r} is not known")
         found.append(unit)
-        if ours and not unit:
+        # Temperatures are always judged, since their unit is a clue to the others'.
+        if ours and not unit and (not wanted or key.variable in wanted or ours == "degC"):
             doubtful.append(series)
     foreign = {unit for key, unit in zip(record.keys, found, strict=True) if _is_foreign(key, unit)}
     # Temperature first, because it shows most clearly what system a table is in.

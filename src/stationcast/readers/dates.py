@@ -18,7 +18,8 @@ _CLOCK = (
     r"(z|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?$"
 )
 _DATED = re.compile(
-    r"(?<!\d)\d{1,4}([-/.])\d{1,2}\1\d{1,4}|^(1[6-9]|2[01])\d\d([-/]\d\d?|\d{2,8}|\.0)?$|\d年"
+    r"(?<!\d)\d{1,4}([-/.])\d{1,2}\1\d{1,4}|^(1[6-9]|2[01])\d\d([-/M]\d\d?|\d{2,8}|\.0)?$|\d年"
+    r"|\d\d?[-/](1[6-9]|20)\d\d$"
 )
 _SERIAL_ZERO = 25569  # 1 January 1970 in a spreadsheet
 
@@ -69,6 +70,8 @@ def parse(column: Callable[[str], pl.Series | None], options: Options, log: Log)
             times = Times(values, first.valid & (recast(values, "D", "Y") + 1970 == years), "daily")
     hour, minute = column("hour"), column("minute")
     clock = hour if clock is None else clock
+    if clock is not None and times.step == "subdaily" and not (times.values % DAY).any():
+        times = Times(times.values // DAY, times.valid, "daily")  # a spreadsheet's dates are midnights
     if times.step != "daily" or clock is None:
         return times
     texts, places = encode(clock.cast(pl.String).fill_null("").str.strip_chars())
@@ -211,6 +214,8 @@ def _calendar(texts: list[str], options: Options, log: Log) -> Times:
         names = [word for word in re.findall(r"[^\W\d_]+", text[:60]) if not _IGNORED.fullmatch(word)]
         month = headings.month(names[0]) if len(names) == 1 else None
         named.append(month)
+        if re.fullmatch(r"\d{4}\.\d", text):  # a spreadsheet makes this of October, 2020.10, too
+            continue
         if len(found) + bool(month) in (2, 3) and (month or not names) and max(map(len, found)) <= 4:
             numbers[row, : len(found)] = found
             long[row, : len(found)] = [len(part) > 2 for part in found]
@@ -242,7 +247,7 @@ def _calendar(texts: list[str], options: Options, log: Log) -> Times:
         return from_parts(years, month, np.where(~worded & ~leads & day_first, first, day))
 
     orders = [options.date_order] if options.date_order else ["dmy", "mdy"]
-    if not options.date_order and not long.any():
+    if not options.date_order and not long.any() and not worded.any():
         orders.append("ymd")
     order = _likeliest({order: ordered(order, Log()) for order in orders}, texts, log)
     return ordered(order, log)

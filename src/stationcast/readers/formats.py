@@ -84,7 +84,8 @@ def _worksheets(source: Source, only: str | None) -> dict[str, Sheet]:
 def _read_workbook(source: Source, options: Options, log: Log) -> list[Record]:
     """Every sheet that holds a table. Among several, a sheet's name may be its station, variable or year."""
     found = {}
-    for name, sheet in _worksheets(source, options.sheet).items():
+    held = _worksheets(source, options.sheet)
+    for name, sheet in held.items():
         year = re.fullmatch(r"(1[6-9]|20)\d\d", name.strip())
         if year and sheet.find("year") is None and any(map(headings.month, sheet.header)):
             column = pl.repeat(year[0], len(sheet.lines), eager=True)
@@ -96,7 +97,10 @@ def _read_workbook(source: Source, options: Options, log: Log) -> list[Record]:
                 )
         except NoTableError as error:
             refusal = error
-            log.notes.append(f"Passed over {error}")
+            log.notes.append(f"Passed over the sheet {name!r}, without dated values.")
+        except InputError as error:
+            error.args = (f"{error}{' Or read one sheet only, with --sheet.' * (len(held) > 1)}",)
+            raise
     if not found:
         raise refusal
     records = []

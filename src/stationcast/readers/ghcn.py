@@ -61,7 +61,7 @@ def read_csv(source: Source, options: Options, log: Log) -> Record:
     text = source.data
     first = CSV.search(text)
     assert first
-    skip = text.count(b"\n", 0, next(re.finditer(rb"(?mi)^\W?" + _ID + rb"\W+\d", text)).start())
+    skip = text.count(b"\n", 0, (re.search(rb"(?mi)^\W?[A-Z]{2}\w{5}\d", text) or first).start())
     station, time, element, value, measured, quality = sheets.delimited(text, first[1].decode(), 6, skip)
     element = element.str.normalize("NFKC").str.strip_chars(" .").str.to_uppercase()
     failed = (quality.str.strip_chars() != "").fill_null(False) | measured.str.contains("P").fill_null(False)

@@ -79,7 +79,7 @@ _QUALIFIERS = {
     "monatlicher quotidienne mensuelle mensuelles diaria mensual mensal air aire relative relativa rel "
     "observed duration dauer duree hours horas stunden hohe menge speed geschwindigkeit vitesse velocidad "
     "velocidade sealevel atmospheric barometric atmosferica outdoor outside ambient 2m 10m "
-    "2020时 累计 相对 时数 本站 总 日 月",
+    "horario horaria bulboseco drybulb 2020时 累计 相对 时数 本站 总 日 月",
 }
 _MEANING = {word: meaning for meaning, words in _QUALIFIERS.items() for word in words.split()}
 _VARIABLE_OF = {
@@ -89,6 +89,19 @@ _VARIABLE_OF = {
 }
 _SMALL_WORDS = {"of", "at", "de", "d", "du", "la", "l", "del", "do", "da", "der", "ar", "in", "en", "em"}
 _BRACKETS = re.compile(r"[(\[{【]([^()\[\]{}【】]*)[)\]}】]")
+_NOT_THE_WEATHER = {
+    "anomaly",
+    "anomalies",
+    "days",
+    "soil",
+    "sea",
+    "water",
+    "dew",
+    "dewpoint",
+    "wet",
+    "ground",
+}
+_NOT_THE_WEATHER |= {"grass", "apparent", "indoor", "inside", "direction", "gust", "normal", "forecast"}
 _LONGEST = 100
 
 
@@ -159,12 +172,20 @@ def variable(text: str) -> Heading | None:
     return Heading(name) if name else None
 
 
+def with_station(text: str) -> tuple[str, Heading] | None:
+    """A heading such as 'Oxford rain (mm)' or 'tmax_Oxford' as its station and its variable."""
+    if len(text) > _LONGEST or _NOT_THE_WEATHER & set(words(text)):
+        return None
+    cuts = list(re.finditer(r"[\s_.:/-]+", text))
+    sides = [(text[: cut.start()], text[cut.end() :]) for cut in cuts]
+    found = ((place, variable(rest)) for place, rest in sides + [pair[::-1] for pair in reversed(sides)])
+    return next(((place, said) for place, said in found if said and place and "(" not in place), None)
+
+
 def mentioned(text: str) -> Heading | None:
     """The one variable that a title or file name speaks of, with the unit if that is given too."""
     tokens = words(re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", text))
-    if {"anomaly", "anomalies", "days", "soil", "sea", "water", "dew", "wet"} & set(tokens) - (
-        {"water"} if "rainfall" in tokens else set()
-    ):
+    if _NOT_THE_WEATHER & set(tokens) - ({"water"} if "rainfall" in tokens else set()):
         return None
     names = {
         name

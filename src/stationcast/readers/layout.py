@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ _SUMMARY = re.compile(
     r"median|max|maximum|min|minimum|std|stdev|sd|count|mittel|mittelwert|jahr|gesamt|moyenne|annee|media|"
     r"promedio|anual|ano|suma|soma|合计|总计|平均|全年)"
 )
+STATION_LINE = re.compile(
+    r"(?im)^[#\s\"]*(?:station|site|gauge|estaci[oó]n|esta[cç][aã]o|站名)(?: ?(?:name|id))?\s*[:：][\s,;\"]*"
+    r"([^\s,;\"][^\n\t,;\"]*)"
+)
+"""A line above a table that names its station."""
 
 
 class Column(NamedTuple):
@@ -86,9 +92,9 @@ def without(record: Record, codes: tuple[float, ...], log: Log) -> Record:
 
 
 def tidy(label: object) -> str:
-    """A label without padding, or the '.0' of an id that was once a float."""
-    text = "" if label is None else unicodedata.normalize("NFC", str(label)).replace("\xa0", " ")
-    return re.sub(r"^(\d+)\.0$", r"\1", text.strip(" \t\r\n\0"))
+    """A label without padding, control characters or the '.0' of an id that was once a float."""
+    text = "" if label is None else unicodedata.normalize("NFC", str(label))
+    return re.sub(r"^(\d+)\.0$", r"\1", re.sub(r"[\x00-\x1f\x7f-\xa0]+", " ", text).strip())
 
 
 def _times(sheet: Sheet, layout: Layout, options: Options, log: Log) -> dates.Times:
@@ -101,6 +107,8 @@ def _times(sheet: Sheet, layout: Layout, options: Options, log: Log) -> dates.Ti
         if role not in layout.roles:
             return None
         cells = sheet.columns[layout.roles[role]]
+        if role == "year" and layout.across == "month" and any(later := _next_year(layout.stamps)):
+            return _split_years(cells, later, sheet.header[layout.roles[role]])
         finer = {"year": ("month", "day"), "month": ("day",), "time": ("clock", "hour")}.get(role, ())
         part = next((sheet.columns[layout.roles[one]] for one in finer if one in layout.roles), None)
         if part is not None and cells.has_nulls():  # it may be written only where it changes
@@ -110,6 +118,24 @@ def _times(sheet: Sheet, layout: Layout, options: Options, log: Log) -> dates.Ti
     if not height:
         raise NoTableError("it has a header but no rows.")
     return dates.parse(column, options, log)
+
+
+def _next_year(stamps: list[str]) -> list[bool]:
+    """Which months fall in the next calendar year, where they run from, say, October to September."""
+    months = [int(stamp) for stamp in stamps]
+    in_turn = all(later == earlier % 12 + 1 for earlier, later in pairwise(months))
+    return [in_turn and month < months[0] for month in months]
+
+
+def _split_years(cells: pl.Series, later: list[bool], heading: str) -> pl.Series:
+    texts = cells.cast(pl.String)
+    first = texts.str.extract(r"^\s*(\d{4})\s*[-–/]\s*(\d\d|\d{4})\s*$").cast(pl.Int32, strict=False)
+    if not first.count():
+        raise InputError(
+            f"its months run past December, so {heading!r} may be the year in which they begin or end. "
+            "Write both years, as in 2000-01, or put the months in the order January to December."
+        )
+    return pl.concat([first + carry for carry in later])
 
 
 def _check_undated(sheet: Sheet, layout: Layout, undated: np.ndarray, log: Log) -> None:
@@ -123,10 +149,13 @@ def _check_undated(sheet: Sheet, layout: Layout, undated: np.ndarray, log: Log) 
         cells = sheet.columns[column.index][rows].cast(pl.String)
         valued[rows] |= cells.str.contains(r"^\s*[-+−(]?[.,]?\d").fill_null(False).to_numpy()
     last = np.flatnonzero(~undated).max(initial=-1)
+    _check_one_table(sheet, rows[rows < last][:1000])
     for row in map(int, np.flatnonzero(valued)):
         stamp = [tidy(sheet.columns[layout.roles[role]][row]) for role in roles]
         cells = [tidy(column[row]) for column in sheet.columns[:50]]
         worded = any(_SUMMARY.fullmatch(word) for cell in cells for word in headings.words(cell))
+        # A span of years heads a row of normals, and 'lat' or 'height' one that describes the stations.
+        worded |= any(re.fullmatch(r"\d{4} ?[-–] ?\d{4}", cell) or headings.role(cell) for cell in stamp)
         repeated = any(
             cell == sheet.header[layout.roles[role]] for role, cell in zip(roles, stamp, strict=True)
         )
@@ -134,6 +163,8 @@ def _check_undated(sheet: Sheet, layout: Layout, undated: np.ndarray, log: Log) 
         if not (
             repeated or footer or (worded and not all(re.match(r"\d+([-/.]\d+){2}", cell) for cell in stamp))
         ):
+            if last < 0 and re.fullmatch(r"\d{4}", " ".join(stamp)):
+                raise NoTableError("it has one value a year. Give daily or monthly values.")
             found = f"{' '.join(stamp)!r} is not a date" if any(stamp) else "there is a value but no date"
             raise InputError(
                 f"line {sheet.lines[row]}: {found}. Write dates as YYYY-MM-DD and months as YYYY-MM, "
@@ -142,6 +173,22 @@ def _check_undated(sheet: Sheet, layout: Layout, undated: np.ndarray, log: Log) 
         log.left_out["rows without a date, such as totals"] += not repeated
     if last < 0:
         raise NoTableError("no row has both a date and a value.")
+
+
+def _check_one_table(sheet: Sheet, undated: np.ndarray) -> None:
+    """A new title among the rows begins another table, whose values must not pass as the first one's."""
+    texts = pl.DataFrame({str(n): column[undated] for n, column in enumerate(sheet.columns[:20])})
+    title, since = headings.key(sheet.title), None
+    for row, cells in zip(undated, texts.rows(), strict=True):
+        text = " ".join(filter(None, map(tidy, cells)))
+        header = headings.key(text) == headings.key(" ".join(sheet.header[:20]))
+        new = bool(text) and not header and headings.key(text) not in title
+        since = row if new and sum(map(bool, cells)) < 3 else since
+        if since is not None and ((header and row - since < 4) or (new and STATION_LINE.search(text))):
+            raise InputError(
+                f"line {sheet.lines[int(since)]} begins a second table. "
+                "Put each table in a file or sheet of its own, or make them one with a column of stations."
+            )
 
 
 def _check_excess(sheet: Sheet) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError
-from stationcast.core.variables import describe
+from stationcast.core.variables import VARIABLES, describe
 from stationcast.readers import headings, units
 from stationcast.readers.aggregate import stamped
 from stationcast.readers.layout import Column, Layout, melt, tidy, without
@@ -103,7 +103,7 @@ def _power_place(sheet: Sheet, default: str, log: Log) -> str:
 def _open_meteo_place(sheet: Sheet, default: str, log: Log) -> str:
     """From the small table above the header, unless the file has several places."""
     found = re.search(r"(?im)^(.*latitude.*)\n\W*?^(.*\d.*)", sheet.title)
-    mark = re.search("[,;\t ]", found[1].strip()) if found else None
+    mark = re.search("[,;\t]", found[1]) if found else None
     if not found or not mark or sheet.find("location_id") is not None:
         return default
     names, cells = (line.replace('"', "").split(mark[0]) for line in found.groups())
@@ -169,14 +169,21 @@ def _ncei_system(record: Record, sheet: Sheet) -> str | None:
 
     heat, rain = values("degC"), values("mm")
     wet = np.count_nonzero(rain)
-    if not whole(rain * 10):
-        return "us"
+    hot = len(heat) > 0 and np.mean(heat > 50) > 0.15
     if record.step == "monthly":
-        if wet > 3 or not whole(heat * 10):
-            return "metric"
-        return "us" if np.mean(heat > 50 if len(heat) else 0) > 0.15 else "metric" if len(heat) > 11 else None
+        if not whole(rain * 10):
+            return "us" if (hot or not len(heat)) and whole(rain * 100) else None
+        return (
+            "us"
+            if hot and wet <= 3
+            else "metric"
+            if wet > 3 or len(heat) > 11 or not whole(heat * 10)
+            else None
+        )
     if not whole(heat):
-        return "metric"
+        return "metric" if whole(rain * 10) else None
+    if not whole(rain * 10):
+        return "us" if whole(rain * 100) else None
     if whole(rain) and (np.mean((heat > 135) | (heat < -80) if len(heat) else 0) > 0.02 or wet > 9):
         return "tenths"
     if len(heat) < 10:
@@ -394,6 +401,9 @@ def recognise(sheet: Sheet) -> Service | None:
         if not {headings.key(name) for name in service.needs.split(",")} <= keys or headings.key(
             service.title
         ) not in headings.key(sheet.title):
+            return 0
+        # A column under one of our own names shows a table that someone has made over.
+        if bare & {headings.key(name) for name in VARIABLES} - set(map(headings.key, service.values)):
             return 0
         if service.finish is _ncei_units and not _from_ncei(sheet):
             return 0

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import Any
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from stationcast.readers.options import NoTableError
 MAX_COLUMNS = 20_000
 HEAD_LINES = 300
 _HEAD_BYTES = 2_000_000
+_LARGE = 4_000_000
 _SPACES = " "
 _TIMED = ("time", "clock", "year", "month")
 
@@ -73,7 +75,9 @@ def from_text(text: bytes) -> Sheet:
     top, mark = best[0], best[1]
     if mark == _SPACES:
         text, mark = tabbed(text), "\t"
-    *columns, excess = delimited(text, mark, len(top.header) + 1, top.first)
+    width = len(top.header) + 1
+    types = _types(top.header, list(_split(lines[top.first : -1], mark))) if len(text) > _LARGE else {}
+    *columns, excess = delimited(text, mark, width, top.first, types)
     return Sheet(
         top.header,
         columns,
@@ -105,8 +109,13 @@ def tabbed(text: bytes) -> bytes:
     return b"\n".join(b"\t".join(line.split()) for line in text.split(b"\n"))
 
 
-def delimited(text: bytes, separator: str, width: int, skip: int = 0) -> list[pl.Series]:
-    """Exactly `width` columns of text, with a row for every line after the first `skip`."""
+def delimited(
+    text: bytes, separator: str, width: int, skip: int = 0, types: dict[int, Any] | None = None
+) -> list[pl.Series]:
+    """Exactly `width` columns, with a row for every line after the first `skip`.
+
+    They are text, but for those in `types` if every cell of them fits.
+    """
     _check_width(width)
     if width > 100 and width * text.count(b"\n") > 20 * len(text):
         raise InputError(f"the header has {width:,} columns, but nearly all rows are much shorter.")
@@ -116,17 +125,31 @@ def delimited(text: bytes, separator: str, width: int, skip: int = 0) -> list[pl
             has_header=False,
             separator=separator,
             skip_lines=skip,
-            schema={f"column_{index}": pl.String for index in range(width)},
+            schema={f"column_{index}": (types or {}).get(index, pl.String) for index in range(width)},
             truncate_ragged_lines=True,
             extra_columns="ignore",
             missing_columns="insert",
             raise_if_empty=False,
         ).get_columns()
     except pl.exceptions.PolarsError as error:
+        if types:
+            return delimited(text, separator, width, skip)
         odd = (n for n, line in enumerate(text.split(b"\n"), 1) if n > skip and line.count(b'"') % 2)
         line = next(odd, None)
         cause = f"line {line} has a quote mark that is not closed" if line else str(error).split("\n")[0]
         raise InputError(f"{cause}. Correct it, or save the table again as CSV.") from None
+
+
+def _types(header: list[str], rows: list[list[str]]) -> dict[int, Any]:
+    """The columns that begin with ISO dates or plain decimals. Parsing them while reading halves the time."""
+    types: dict[int, Any] = {}
+    for index, (heading, *cells) in enumerate(zip(header, *rows, strict=False)):
+        if cells and all(re.fullmatch(r"\d{4}-\d\d-\d\d", cell) for cell in cells):
+            types[index] = pl.Date
+        elif headings.role(heading) == "value" or headings.variable(heading):
+            pointed = any(re.fullmatch(r"-?\d+\.(\d\d?|\d{4,})", cell) for cell in cells)
+            types |= {index: pl.Float64} if pointed else {}
+    return types
 
 
 def _check_width(width: int) -> None:

@@ -33,6 +33,11 @@ def combine(records: list[Record], options: Options, clock: str) -> tuple[Record
             )
             part = _counted(part, "daily", options, left_out)
         coarse.append(_counted(part, step, options, left_out))
+        lost = sorted({key.variable for key in part.keys} - {key.variable for key in coarse[-1].keys})
+        if lost and len(coarse[-1]):
+            remarks.append(
+                f"Warning: no {step} value of {', '.join(lost[:10])} is complete. A blank is not a 0."
+            )
     _check_found(wanted, held, coarse, step, left_out)
     record = united(coarse, options, left_out)[0]
     return record, remarks + [notes.left(left_out)] * bool(+left_out)
@@ -88,5 +93,7 @@ def _check_found(
             f"The input has no {step} {', '.join(absent)}. Choose --variables from {', '.join(held[:20])}."
         )
     if not any(map(len, records)):
-        remedy = "Give a longer record" + (", or use --freq daily." if step == "monthly" else ".")
+        remedy = "Give a longer record, or use --freq daily."
+        if step == "daily":
+            remedy = "A day's mean needs readings over three quarters of it, and its total needs them all."
         raise NoValuesError(f"No {step} value is complete. {notes.left(left_out)} {remedy}")

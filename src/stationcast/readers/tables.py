@@ -8,7 +8,7 @@ import polars as pl
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.readers import dates, headings, numbers
 from stationcast.readers.columns import Clues, few, value_columns
-from stationcast.readers.layout import Column, Layout, tidy
+from stationcast.readers.layout import STATION_LINE, Column, Layout, tidy
 from stationcast.readers.options import Log, NoTableError, Options, listed
 from stationcast.readers.record import encode
 from stationcast.readers.sheets import Sheet
@@ -47,6 +47,8 @@ def describe(sheet: Sheet, station: str, names: list[str], options: Options, log
     else:
         found = [i for i in free() if i not in texts and headings.role(sheet.header[i]) in (None, "value")]
         values = value_columns(sorted([*found, roles["value"]] if "value" in roles else found), roles, clues)
+    if not options.station and (titled := STATION_LINE.search(sheet.title)):
+        station = tidy(titled[1])
     return Layout(roles, values, station, across, list(stamps.values()))
 
 
@@ -99,7 +101,12 @@ def _across(sheet: Sheet, roles: dict[str, int], free: list[int]) -> tuple[str, 
     """The role of the times that run across the header, if any do, and each such column's time."""
     header = {index: re.sub(r"\s*\(.*\)$", "", tidy(sheet.header[index])[:100]) for index in free}
     months = {index: str(month) for index, text in header.items() if (month := headings.month(text))}
-    if len(months) > 2 and "month" not in roles:
+    letters = [index for index, text in header.items() if len(text) == 1]
+    if "".join(header[index] for index in letters).upper() in ("JFMAMJJASOND", "EFMAMJJASOND"):
+        months = {index: str(month) for month, index in enumerate(letters, 1)}
+    # Beside a whole date, Mayo and Mars are places.
+    dates_down = "time" in roles and _holds_dates(sheet.columns[roles["time"]]) and len(months) < 12
+    if len(months) > 2 and "month" not in roles and not dates_down:
         return "month", months
     counted = {index: found[1] for index, text in header.items() if (found := _COUNTED.fullmatch(text))}
     run = list(counted.values()) == [str(number + 1) for number in range(len(counted))]
@@ -183,6 +190,7 @@ def _settle_station(sheet: Sheet, roles: dict[str, int], free: list[int], texts:
         roles.setdefault("station", roles["name"])
     if "station" in roles:
         return
+    free = [index for index in free if headings.role(sheet.header[index]) not in _TIME_ROLES]
     names = [index for index in free if index in texts and not sheet.columns[index].dtype.is_temporal()]
     # Numbers can be ids only in a column that comes before the values.
     ids = [i for i in free[:-1][:2] if i not in texts and not headings.variable(sheet.header[i])]
@@ -239,4 +247,6 @@ def _in_blocks(sheet: Sheet, index: int, rows: pl.Series) -> bool:
     folded = cells.cast(pl.String).str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
     labels, places = encode(folded.fill_null(strategy="forward"))
     blocks = np.count_nonzero(np.diff(places)) + 1
+    if blocks > 1 and all(headings.month(label) or dates.looks_dated(label) for label in labels):
+        return False
     return blocks == len(labels) and (blocks == 1 or 12 * blocks <= len(cells))
