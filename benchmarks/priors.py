@@ -3,7 +3,7 @@
     python -m benchmarks.priors monthly|daily [--before 2003] [--output FILE]
 
 Each step draws some stations and a year, fits `auto` there, forecasts from the following origins, and moves
-the priors down the gradient of the CRPS. Lone stations and short records are drawn too. A penalty holds the
+the priors down the gradient of the CRPS. Lone stations, short records and drifts are drawn too. A penalty holds the
 priors near their starting values; its strength was chosen with `--before 1993`, on 1993-2002.
 """
 
@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from scipy.signal import lfilter
 
 import stationcast
 from benchmarks.harness import SHARED
@@ -35,7 +36,6 @@ LONE = [
     example(),
 ]
 LONE_MONTHLY = [FORMATS / name for name in ("dwd-monthly", "ncei-gsom", "metoffice-historic")]
-PENALTY = 1e-4
 LEVELS = np.array(list(QUANTILES.values()))
 
 
@@ -47,6 +47,9 @@ class Setup:
     origins: int
     leads: dict[int, float]
     steps: int
+    penalty: float
+    short: float  # the share of records that are cut short
+    drifting: float  # the share of series that get a made-up drift
 
 
 SETUPS = {
@@ -56,11 +59,13 @@ SETUPS = {
               {"brazil": 0.25, "uk": 0.16, "china": 0.05, "india": 0.1, "large": 0.28}.items()),
             (LONE + LONE_MONTHLY, 0.16),
         ],
-        series=24, length=600, origins=24, leads={1: 0.55, 2: 0.15, 3: 0.12, 6: 0.1, 12: 0.08}, steps=1500,
+        series=24, length=600, origins=24, leads={1: 0.55, 2: 0.15, 3: 0.12, 6: 0.1, 12: 0.08}, steps=2500,
+        penalty=1e-4, short=0.13, drifting=0.05,
     ),
     "daily": Setup(
         [([SHARED / "data/daily/netherlands.parquet"], 0.45), (LONE, 0.55)],
-        series=12, length=4392, origins=360, leads={1: 0.3, 2: 0.15, 4: 0.15, 7: 0.2, 30: 0.2}, steps=600,
+        series=12, length=4392, origins=360, leads={1: 0.3, 2: 0.15, 4: 0.15, 7: 0.2, 30: 0.2}, steps=700,
+        penalty=5e-5, short=0.4, drifting=0.3,
     ),
 }  # fmt: skip
 
@@ -69,6 +74,7 @@ def starting_values(freq):
     """Each prior's value before learning, for the three kinds, and the size of a step in it."""
     coefficients = np.zeros((16, 4))
     coefficients[range(4), range(4)] = (0.08, 0.1, 0.1, 0.1) if freq == "monthly" else (0.45, 0.15, 0.1, 0.1)
+    coefficients[4, 3] = 0 if freq == "monthly" else 0.3
     firm = 0 if freq == "monthly" else -2
     start = {
         "spread_decay": ([-4], 1), "spread_floor": ([-5, -6, -7, -8, -8, -8], 1), "spread_gain": ([-2, -3, -2, 0], 1),
@@ -76,9 +82,10 @@ def starting_values(freq):
         "outlier": ([-2], 1), "weighting": ([0.7], 0.3),
         "trend": ([0], 0.05), "trend_shared": ([0.3], 0.3), "trend_precision": ([4 - firm / 2, 6.5], 1),
         "seasonal_scale": ([0.8], 0.3), "limit": ([1], 1), "closeness": ([2], 2), "alone": ([-2], 1),
-        "regression_decay": ([-4], 1), "coefficients": (coefficients, 0.04), "mixing": (np.eye(16), 0.1),
+        "regression_decay": ([-4], 1), "coefficients": (coefficients, 0.04 if freq == "monthly" else 0.15), "mixing": (np.eye(16), 0.1),
         "pooled_precision": (np.repeat([4.5, 5.5, 6], [5, 3, 8]) + 2 * firm, 1),
         "own_precision": (np.repeat([5, 6, 6.5], [5, 3, 8]) + 2 * firm, 1),
+        "short_precision": (np.r_[0, 0, 2, 4, 6, 0, 0, 3, np.zeros(8)], 2),
         "peers_needed": ([1], 1), "lonely": ([0.5], 1), "shape": (np.zeros(5), 0.02),
         "shape_years": (np.array([[7, 4, 3, 4, 6], [7, 3, 3, 4, 6], [7, 4, 4, 6, 7], [7, 6, 6, 7, 7]]) + 1.5 * firm, 1),
         "inner": (np.random.default_rng(0).normal(0, 0.2, (25, 12)), 0.2), "bias": (np.zeros(12), 0.2),
@@ -127,8 +134,12 @@ def draw(rng, sources, setup, freq):
         past = record.take(rows)
         periods = origin + np.arange(1 - setup.length, after + 1)
         values = past.at(periods)
-        if rng.random() < 0.13:
+        if rng.random() < setup.short:
             values[:, : setup.length - round(rng.choice([2, 3, 5, 10]) * PER_YEAR[freq])] = np.nan
+        for row in np.flatnonzero(
+            (rng.random(len(past)) < setup.drifting) & (samples.kinds(past.variables) != samples.RAIN)
+        ):
+            values[row] += drift(rng, values[row], freq)
         groups.append(History(past.stations, past.variables, freq, periods[0], values))
     parts = [case(group, setup) for group in groups]
     batch = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != "links"}
@@ -137,6 +148,16 @@ def draw(rng, sources, setup, freq):
     for part, group, end in zip(parts, groups, ends, strict=True):
         batch["links"][:, end - len(group) : end, end - len(group) : end] = part["links"]
     return batch
+
+
+def drift(rng, values, freq):
+    """Slow swings or a jump. The daily records all come from stormy latitudes and well-kept stations."""
+    year = round(PER_YEAR[freq])
+    size = np.nan_to_num(climatology.mean_of(np.abs(values[year:] - values[:-year]))) * rng.uniform(0.2, 0.9)
+    if rng.random() < 0.3:
+        return 2 * size * np.cumsum(rng.normal(size=len(values)) * (rng.random(len(values)) < 0.1 / year))
+    keep = np.exp(-1 / (year * np.exp(rng.uniform(np.log(0.1), np.log(4)))))
+    return size * np.sqrt(1 - keep**2) * lfilter([1], [1, -keep], rng.normal(size=len(values)))
 
 
 def case(group, setup):
@@ -180,7 +201,7 @@ def loss(moves, batch, setup, freq):
     miss = batch["observed"][..., None] - samples.restored(members, batch["kind"], batch["days"])
     crps = 0.2 * jnp.maximum(LEVELS * miss, (LEVELS - 1) * miss).sum(axis=-1) * batch["weight"]
     size = sum((move**2).sum() for move in moves.values())
-    return crps.mean(axis=(0, 1)) @ np.array(list(setup.leads.values())) + PENALTY * size
+    return crps.mean(axis=(0, 1)) @ np.array(list(setup.leads.values())) + setup.penalty * size
 
 
 def learn(freq, before, seed):

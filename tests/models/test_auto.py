@@ -24,7 +24,7 @@ def test_blocked_averages_equal_the_plain_recursion():
 
 
 def test_intervals_cover_at_every_lead_and_skill_nears_the_best_possible():
-    scores = stationcast.backtest(stations(4, 660), start="2010-01", horizon=3).scores
+    scores = stationcast.backtest(stations(4, 540), start="2000-01", horizon=3).scores
     pooled = scores.filter(station="all", season="all")
     assert pooled["n"].to_list() == [1200, 1196, 1192]
     assert pooled["cover80"].to_numpy() == pytest.approx(80, abs=3.5)
@@ -35,7 +35,7 @@ def test_intervals_cover_at_every_lead_and_skill_nears_the_best_possible():
 
 
 def test_white_noise_shows_no_skill_beyond_chance():
-    scores = stationcast.backtest(stations(40, 600, memory=0), start="2010-01", horizon=1).scores.filter(
+    scores = stationcast.backtest(stations(40, 540, memory=0), start="2005-01", horizon=1).scores.filter(
         season="all"
     )
     assert scores.filter(station="all")["verdict"].item() == "none"
@@ -59,15 +59,15 @@ def test_one_wild_value_barely_matters():
 
 
 def test_spread_follows_the_season():
-    spread = np.exp(0.5 * np.cos(2 * np.pi * (np.arange(600) + 0.5) / 12))
-    table = stationcast.forecast(record(season(600) + spread * ar1(600, 0)), horizon=12, verify=False).table
+    spread = np.exp(0.5 * np.cos(2 * np.pi * (np.arange(540) + 0.5) / 12))
+    table = stationcast.forecast(record(season(540) + spread * ar1(540, 0)), horizon=12, verify=False).table
     assert ((table["q90"] - table["q10"]) / 2.563).to_numpy() == pytest.approx(spread[:12], rel=0.25)
 
 
 def test_learns_from_a_neighbour_that_leads():
-    weather = ar1(601, 0)
+    weather = ar1(541, 0)
     table = pl.concat(
-        [record(season(600) + weather[1:], station="upwind"), record(season(600) + weather[:-1])]
+        [record(season(540) + weather[1:], station="upwind"), record(season(540) + weather[:-1])]
     )
     shared, alone = (
         stationcast.backtest(table, horizon=1, settings={"share": share}).scores.filter(
@@ -75,7 +75,7 @@ def test_learns_from_a_neighbour_that_leads():
         )
         for share in (True, False)
     )
-    assert shared["crps_skill"].item() > alone["crps_skill"].item() + 5
+    assert shared["crps_skill"].item() > alone["crps_skill"].item() + 20
 
 
 @pytest.mark.parametrize("years", [5, 10])
@@ -93,10 +93,11 @@ def test_daily_skill_fades_with_lead():
 
 
 def test_dry_months_stay_dry_and_are_marked():
-    table = stationcast.forecast(record(rain(480, dry=range(5)), "precip"), horizon=12, verify=False).table
+    values = rain(480, dry=range(5))
+    table = stationcast.forecast(record(values, "precip"), horizon=12, verify=False).table
     assert table["dry"].to_list() == [True] * 5 + [False] * 7
     assert table["q90"][:5].max() < 2
-    assert table["mean"][5:].to_numpy() == pytest.approx(60, rel=0.25)
+    assert table["mean"][5:].to_numpy() == pytest.approx(values.reshape(-1, 12).mean(axis=0)[5:], rel=0.2)
     assert (table["q95"] - table["q50"] > 1.4 * (table["q50"] - table["q05"]))[5:].all(), "rain is skewed"
 
 
@@ -105,32 +106,32 @@ def index(values):
 
 
 def test_a_predictor_that_leads_helps_and_useless_ones_do_no_harm():
-    weather = ar1(601, 0)
-    table = record(season(600) + weather[:-1] + 0.7 * ar1(600, 0, seed=1))
+    weather = ar1(541, 0)
+    table = record(season(540) + weather[:-1] + 0.7 * ar1(540, 0, seed=1))
     plain = skill(table)["crps_skill"]
     assert skill(table, predictors=index(weather[1:]))["crps_skill"] > plain + 30
-    noise = index(ar1(600, 0.9, 2)).with_columns(**{f"noise{n}": ar1(600, 0.9, n) for n in range(3, 10)})
+    noise = index(ar1(540, 0.9, 2)).with_columns(**{f"noise{n}": ar1(540, 0.9, n) for n in range(3, 10)})
     assert skill(table, predictors=noise)["crps_skill"] > plain - 0.7
 
 
 def test_only_the_past_of_a_predictor_is_used():
-    anomalies = ar1(600, 0)
-    found = skill(record(season(600) + anomalies), predictors=index(anomalies + 0.1 * ar1(600, 0, seed=1)))
+    anomalies = ar1(540, 0)
+    found = skill(record(season(540) + anomalies), predictors=index(anomalies + 0.1 * ar1(540, 0, seed=1)))
     assert found["verdict"] == "none"
 
 
 def test_a_publication_delay_hides_the_newest_value():
-    weather = ar1(601, 0)
-    found = skill(record(season(600) + weather[:-1]), predictors=index(weather[1:]), predictor_delay=1)
+    weather = ar1(541, 0)
+    found = skill(record(season(540) + weather[:-1]), predictors=index(weather[1:]), predictor_delay=1)
     assert found["verdict"] == "none"
 
 
 @pytest.mark.parametrize(("issued", "helps"), [("-20d", True), ("3d", False)])
 def test_guidance_counts_only_once_it_is_issued(issued, helps):
-    anomalies = ar1(600, 0)
-    guidance = record(anomalies + 0.5 * ar1(600, 0, seed=1)).filter(pl.col("time") >= dt.date(2005, 1, 1))
+    anomalies = ar1(540, 0)
+    guidance = record(anomalies + 0.5 * ar1(540, 0, seed=1)).filter(pl.col("time") >= dt.date(2005, 1, 1))
     guidance = guidance.select("time", "value", issued=pl.col("time").dt.offset_by(issued))
-    found = skill(record(season(600) + anomalies), predictors=guidance)
+    found = skill(record(season(540) + anomalies), predictors=guidance)
     assert found["crps_skill"] > 35 if helps else found["verdict"] == "none"
     assert 70 < found["cover80"] < 92
 

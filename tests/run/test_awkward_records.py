@@ -34,7 +34,7 @@ def test_a_desert_is_finite_and_leaves_others_alone(model):
     assert np.isfinite(both.select(NUMBERS).to_numpy()).all()
     assert both.filter(station="desert")["q80"].max() < 1
     alone = stationcast.forecast(wet, model=model).table
-    assert both.filter(station="wet")["mean"].to_numpy() == pytest.approx(alone["mean"].to_numpy(), rel=0.08)
+    assert both.filter(station="wet")["mean"].to_numpy() == pytest.approx(alone["mean"].to_numpy(), rel=1e-9)
 
 
 @pytest.mark.parametrize("model", MODELS)

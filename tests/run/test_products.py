@@ -56,7 +56,7 @@ def test_seasons_add_totals_and_weigh_means_by_days():
 @pytest.mark.parametrize("memory", [0, 0.8])
 def test_seasons_are_calibrated_whatever_the_memory(memory):
     scores = stationcast.backtest(
-        stations(12, 600, memory), product="seasons", start="2010-01", horizon=2
+        stations(12, 540, memory), product="seasons", start="2005-01", horizon=2
     ).scores
     assert scores.filter(station="all", season="all")["cover80"].to_numpy() == pytest.approx(80, abs=4)
 

@@ -127,7 +127,7 @@ def test_quantile_helpers_equal_numpy():
 
 
 def test_verified_skill_does_not_use_the_future_of_its_hindcasts():
-    values = season(600) + ar1(600, 0)
+    values = season(540) + ar1(540, 0)
     table = stationcast.forecast(record(values)).table
     assert table["skill"].max() < 8
     assert (table["verdict"] == "none").sum() >= 5

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from stationcast.api import reading
+from stationcast.api.reading import read_predictors
 from stationcast.core import calendar
 from stationcast.core.calendar import PERIOD_NAME, Freq
 from stationcast.core.errors import InputError
@@ -81,7 +81,7 @@ def make_task(
         chosen,
         normals_years(normals) if normals else None,
         limits,
-        reading.read_predictors(predictors, predictor_delay) if given else None,
+        read_predictors(predictors, predictor_delay) if given else None,
     )
 
 

@@ -21,7 +21,7 @@ def outlook(result: Outlook) -> Iterator[str]:
     for (station, variable), rows in shown.group_by(series.columns, maintain_order=True):
         first = rows.row(0, named=True)
         normals = f", normals {first['normals']}" if first["normals"] else ""
-        yield f"\n{_printable(station)}: {_printable(words.title(str(variable)))}, model {first['model']}{normals}"
+        yield f"\n{printable(station)}: {printable(words.title(str(variable)))}, model {first['model']}{normals}"
         if rows["mean"].null_count() == len(rows):
             yield f"  No outlook ({first['status']})."
             continue
@@ -68,7 +68,7 @@ def backtest(result: Backtest) -> Iterator[str]:
     for (variable,), rows in scores.sort("variable", "lead", "crps").group_by(
         "variable", maintain_order=True
     ):
-        yield f"\n{_printable(words.title(str(variable)))}"
+        yield f"\n{printable(words.title(str(variable)))}"
         yield from aligned([_score_row(row) for row in rows.iter_rows(named=True)])
         first = rows.filter(
             pl.col("lead") == rows["lead"][0], ~pl.col("model").is_in(["climatology", "persistence"])
@@ -109,6 +109,6 @@ def _number(value: float | None, form: str = "z.1f") -> str:
     return "-" if value is None else format(value, form)
 
 
-def _printable(text: object) -> str:
+def printable(text: object) -> str:
     """A name from a file cannot move the cursor or recolour the terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in str(text))

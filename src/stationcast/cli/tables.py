@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from stationcast.cli.display import _printable, aligned
+from stationcast.cli.display import printable, aligned
 
 _MOST_ROWS = 120
 
@@ -13,7 +13,7 @@ def lines(table: pl.DataFrame, formats: Mapping[str, str]) -> Iterator[str]:
     """The columns named in `formats`, which holds the format spec of each."""
     rows = [
         {
-            name: "-" if row[name] is None else _printable(format(row[name], form))
+            name: "-" if row[name] is None else printable(format(row[name], form))
             for name, form in formats.items()
         }
         for row in table.head(_MOST_ROWS).iter_rows(named=True)

@@ -12,7 +12,7 @@ _NEARBY: dict[Freq, np.ndarray] = {"monthly": np.array([0]), "daily": np.arange(
 
 
 def same_season(targets: np.ndarray, years_back: np.ndarray, freq: Freq) -> np.ndarray:
-    """Periods [*targets.shape, sample]: the same month, or the 15 days around the date, `years_back` earlier."""
+    """Periods [*targets.shape, sample]: the month, or 15 days around the date, `years_back` earlier."""
     centres = targets[..., None] - np.rint(years_back * PER_YEAR[freq]).astype(int)
     return (centres[..., None] + _NEARBY[freq]).reshape(*targets.shape, -1)
 
@@ -27,4 +27,4 @@ def mean_of(samples: np.ndarray) -> np.ndarray:
     """The mean of the last axis without its gaps; NaN, and no warning, where there are only gaps."""
     seen = ~np.isnan(samples)
     with np.errstate(invalid="ignore"):
-        return np.where(seen, samples, 0).sum(axis=-1) / seen.sum(axis=-1)
+        return np.where(seen, samples, 0).sum(axis=-1) / np.count_nonzero(seen, axis=-1)

@@ -55,8 +55,9 @@ class _Series:
         inside = (columns >= 0) & (columns < self.values.shape[1])
         if not inside.any():
             return np.full((len(self), *periods.shape), np.nan)
-        found = self.values[:, np.where(inside, columns, 0)]
-        found[:, ~inside] = np.nan
+        found = self.values.take(columns, axis=1, mode="clip")
+        if not inside.all():
+            np.copyto(found, np.nan, where=~inside)
         return found
 
     def bounds(self, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,17 +11,18 @@ from stationcast.core import calendar
 from stationcast.core.calendar import PER_YEAR, PERIOD_NAME, Freq
 from stationcast.core.climatology import NEEDED
 from stationcast.core.errors import InputError
-from stationcast.core.panel import Panel
+from stationcast.core.panel import SERIES, Panel
 from stationcast.core.parallel import pmap
 from stationcast.run import catalogue
 from stationcast.run.catalogue import Spec
 from stationcast.run.issuing import Issuer
-from stationcast.run.tables import Cases
+from stationcast.run.tables import Cases, Issued
 from stationcast.run.task import Outcome, Progress, Task
 from stationcast.verify.scores import Scores
 
 BASELINES = ("trend", "persistence")
 _CASES_AT_ONCE = 30_000  # keeps the members of one step within a few megabytes
+_WORTH_A_PROCESS = 200_000  # cases
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,16 @@ def backtest_group(panel: Panel, task: Task, plan: Plan, progress: Progress | No
                 progress(done, total)
         tables.append(pl.concat(part.table for part in parts))
         details.append(parts[-1].details)
-    case = ["station", "variable", "origin", "lead"]
     table = pl.concat(tables)
+    position = table.select(
+        series=pl.struct(SERIES).rank("dense") - 1,
+        origin=(calendar.period_of(pl.col("origin"), panel.freq) - plan.origins[0]) // plan.origins.step,
+        lead=pl.col("lead") - 1,
+    )
     for name in BASELINES:
-        errors = pl.concat(
-            part.table for part in hindcast(panel, catalogue.model(name), task, plan, brief=True)
-        )
-        table = table.join(errors.select(*case, pl.col("crps").alias(f"{name}_crps")), on=case, how="left")
+        errors = _errors(panel, catalogue.model(name), task, plan)[tuple(position.to_numpy().T.astype(int))]
+        table = table.with_columns(pl.Series(f"{name}_crps", errors, nan_to_null=True))
+    case = [*SERIES, "origin", "lead"]
     ends = calendar.period_of(pl.col("origin"), panel.freq) + pl.col("lead") + task.product.ahead
     table = table.filter(ends <= panel.end).sort(
         "station",
@@ -116,31 +120,42 @@ def backtest_group(panel: Panel, task: Task, plan: Plan, progress: Progress | No
     return Outcome(table, scores, pl.concat(details, how="diagonal_relaxed"))
 
 
-def hindcast(panel: Panel, spec: Spec, task: Task, plan: Plan, brief: bool = False) -> Iterator[Outcome]:
-    """One model's hindcasts, a fit at a time. `brief` leaves out the reference climatology."""
+def hindcast(panel: Panel, spec: Spec, task: Task, plan: Plan) -> Iterator[Outcome]:
+    """One model's hindcasts, a fit at a time."""
     spells = plan.spells(spec, panel.freq)
     if hasattr(spec.model, "refit"):
         issuer = None
         for origins in spells:
             issuer = Issuer.fit(panel, spec, task, int(origins[0]), issuer and issuer.fitted)
-            yield hindcast_spell(panel, spec, task, brief, origins, issuer)
-    elif spec.light and len(panel) * len(plan.origins) * task.leads < 200_000:
-        yield from map(partial(hindcast_spell, panel, spec, task, brief), spells)
+            yield hindcast_spell(panel, spec, task, origins, issuer)
     else:
-        yield from pmap(partial(hindcast_spell, panel, spec, task, brief), spells)
+        small = spec.light and len(panel) * len(plan.origins) * task.leads < _WORTH_A_PROCESS
+        yield from (map if small else pmap)(partial(hindcast_spell, panel, spec, task), spells)
 
 
 def hindcast_spell(
-    panel: Panel, spec: Spec, task: Task, brief: bool, origins: np.ndarray, issuer: Issuer | None = None
+    panel: Panel, spec: Spec, task: Task, origins: np.ndarray, issuer: Issuer | None = None
 ) -> Outcome:
+    """Hindcasts from one fit, which is made at the first origin unless it is given."""
     issuer = issuer or Issuer.fit(panel, spec, task, int(origins[0]))
     tables = []
+    for cases, issued in _steps(panel, task, origins, issuer):
+        more = {"observed": cases.observed, "crps": cases.crps(issued.members)}
+        tables.append(cases.table(spec.name, issued, more | cases.reference_columns()))
+    return Outcome(pl.concat(tables), details=issuer.details())
+
+
+def _errors(panel: Panel, spec: Spec, task: Task, plan: Plan) -> np.ndarray:
+    """A baseline's CRPS [series, origin, lead]."""
+    errors = [
+        cases.crps(issued.members)
+        for origins in plan.spells(spec, panel.freq)
+        for cases, issued in _steps(panel, task, origins, Issuer.fit(panel, spec, task, int(origins[0])))
+    ]
+    return np.concatenate(errors, axis=1)
+
+
+def _steps(panel: Panel, task: Task, origins: np.ndarray, issuer: Issuer) -> Iterator[tuple[Cases, Issued]]:
     steps = min(-(-len(panel) * len(origins) * task.leads // _CASES_AT_ONCE), len(origins))
     for some in np.array_split(origins, steps):
-        cases, issued = Cases(panel, some, task), issuer.issue(panel, task, some)
-        observed = cases.observed()
-        more = {"observed": observed, "crps": cases.crps(issued.members, observed)}
-        tables.append(
-            cases.table(spec.name, issued, more if brief else more | cases.reference_columns(observed))
-        )
-    return Outcome(pl.concat(tables), details=issuer.details())
+        yield Cases(panel, some, task), issuer.issue(panel, task, some)

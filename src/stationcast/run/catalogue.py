@@ -98,8 +98,11 @@ def model(which: "str | Model | Spec", /, **settings: Any) -> Spec:
     """
     if isinstance(which, str):
         spec = _by_name(which.strip())
+    elif isinstance(which, Spec):
+        spec = which
     else:
-        spec = which if isinstance(which, Spec) else Spec(type(which).__name__, _checked(which, repr(which)))
+        own = _checked(which, repr(which))
+        spec = Spec(type(own).__name__, own)
     changes = {}
     for setting, value in settings.items():
         names = named(spec.model, setting) if setting in ("seed", "leads", "window") else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from stationcast.core.forecast import DECILES, QUANTILES, chance_below, quantile
 from stationcast.core.panel import Panel, key_table
 from stationcast.core.variables import describe
 from stationcast.run import products
-from stationcast.run.normals import normals
+from stationcast.run.normals import Normals, normals
 from stationcast.run.task import Task
 from stationcast.verify import measures
 
@@ -36,56 +37,82 @@ class Cases:
         self.panel, self.origins, self.task = panel, origins, task
         self.record = task.product.observed(panel)
         self.ends = task.product.ends(origins, task.horizon)
-        self.normals = normals(self.record, origins, self.ends, task.normals, task.product.is_spi)
-        self.normal, self.lower, self.upper = np.moveaxis(self._indexed(self.normals.levels), -1, 0)
-        if task.product.is_spi:
-            self.normal = np.where(np.isnan(self.normal), np.nan, 0)
+
+    @cached_property
+    def normals(self) -> Normals:
+        return normals(self.record, self.origins, self.ends, self.task.normals, self.task.product.is_spi)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The normal, the lower and the upper tercile, each [series, origin, lead]."""
+        levels = np.moveaxis(self._indexed(self.normals.levels), -1, 0)
+        if self.task.product.is_spi:
+            levels[0] *= 0
+        return levels
 
     def forecast_columns(self, members: np.ndarray) -> Columns:
         members = self._indexed(members)
-        below = chance_below(members, self.lower)
-        not_above = chance_below(members, self.upper, inclusive=True)
+        normal, lower, upper = self.levels
+        below = chance_below(members, lower)
+        not_above = chance_below(members, upper, inclusive=True)
         return {
             "mean": members.mean(axis=-1),
             **dict(
                 zip(QUANTILES, np.moveaxis(quantiles(members, list(QUANTILES.values())), -1, 0), strict=True)
             ),
-            "normal": self.normal,
+            "normal": normal,
             "p_below": below,
             "p_normal": not_above - below,
             "p_above": 1 - not_above,
         }
 
+    @cached_property
     def observed(self) -> np.ndarray:
         return self._indexed(self.record.at(self.ends)[..., None])[..., 0]
 
-    def reference_columns(self, observed: np.ndarray) -> Columns:
+    def reference_columns(self) -> Columns:
         """The errors of the running 30-year climatology. For a product it joins the same observed months."""
         product, freq = self.task.product, self.panel.freq
         targets = self.origins[:, None] + np.arange(1, self.task.leads + 1)
         # All months of a path come from one run of years, so that their sum is one that really happened.
         seen_by = self.origins[:, None] + (targets - targets[:, -1:]) * (product.span > 1)
-        samples = self.panel.at(climatology.running(seen_by, targets, freq))
-        samples = self._indexed(product.join(self.panel, self.origins, samples))
+        periods = climatology.running(seen_by, targets, freq)
+        if product.span > 1:
+            samples = self._indexed(product.join(self.panel, self.origins, self.panel.at(periods)))
+            samples, distinct = samples.reshape(len(samples), self.ends.size, -1), np.arange(self.ends.size)
+            same_as = distinct.reshape(self.ends.shape)
+        else:  # most leads to one target share their climatology and their normals
+            year = calendar.calendar_years(self.origins + 1, freq)[:, None]
+            _, distinct, same_as = np.unique(
+                periods[..., 0] * 10_000 + year, return_index=True, return_inverse=True
+            )
+            samples = self.panel.at(periods.reshape(self.ends.size, -1)[distinct])
+        _, lower, upper = self.levels
         count = np.count_nonzero(~np.isnan(samples), axis=-1)
         with np.errstate(invalid="ignore"):
-            below = np.count_nonzero(samples < self.lower[..., None], axis=-1) / count
-            above = np.count_nonzero(samples > self.upper[..., None], axis=-1) / count
+            below, above = (
+                np.count_nonzero(beyond(samples, limit.reshape(len(limit), -1, 1)[:, distinct]), axis=-1)
+                / count
+                for beyond, limit in ((np.less, lower), (np.greater, upper))
+            )
+        deciles = sample_quantiles(samples, list(DECILES.values()))
         return {
-            "climatology_mean": mean_of(samples),
-            "climatology_crps": measures.crps(observed, sample_quantiles(samples, list(DECILES.values()))),
-            "climatology_rps": measures.rps(observed, self.lower, self.upper, below, above),
+            "climatology_mean": mean_of(samples)[:, same_as],
+            "climatology_crps": measures.crps(self.observed, deciles[:, same_as]),
+            "climatology_rps": measures.rps(
+                self.observed, lower, upper, below[:, same_as], above[:, same_as]
+            ),
             # Neighbouring days are alike: about five of them are worth one independent value.
-            "climatology_size": count / (5 if freq == "daily" else 1),
+            "climatology_size": count[:, same_as] / (5 if freq == "daily" else 1),
         }
 
-    def crps(self, members: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        return measures.crps(observed, quantiles(self._indexed(members), list(DECILES.values())))
+    def crps(self, members: np.ndarray) -> np.ndarray:
+        return measures.crps(self.observed, quantiles(self._indexed(members), list(DECILES.values())))
 
     def table(self, model: str, issued: Issued, more: Columns) -> pl.DataFrame:
         """One row for each series, origin and lead, in the documented order of columns, then `more`."""
         panel, product = self.panel, self.task.product
-        shape = self.normal.shape
+        shape = issued.members.shape[:-1]
         series, origin, lead = (index.ravel() for index in np.indices(shape))
         pair = series * len(self.origins) + origin
         keys = key_table(panel)
@@ -107,7 +134,7 @@ class Cases:
                 **_flat(self.forecast_columns(issued.members)),
                 "status": pl.Series(issued.status.ravel().tolist(), dtype=pl.String)[pair],
                 "normals": names[span_at.ravel()[pair]],
-                **_flat({"tercile_low": self.lower, "tercile_high": self.upper}),
+                **_flat({"tercile_low": self.levels[1], "tercile_high": self.levels[2]}),
                 "dry": (totals[:, None, None] & (self.normals.levels[..., 1] < least)).ravel(),
                 **_flat(self._threshold_columns(issued.members, keys["variable"].to_list()) | more),
             },
@@ -123,7 +150,7 @@ class Cases:
         if not self.task.thresholds:
             return {}
         limits = np.array([self.task.thresholds.get(variable, np.nan) for variable in variables], dtype=float)
-        limits = np.broadcast_to(limits[:, None, None], self.normal.shape)
+        limits = np.broadcast_to(limits[:, None, None], members.shape[:-1])
         members = self._indexed(members)
         return {
             "threshold": limits,

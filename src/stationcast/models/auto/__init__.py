@@ -35,7 +35,7 @@ class Auto:
         usable = np.count_nonzero(~np.isnan(values), axis=1) >= NEEDED[past.freq]
         if not usable.any():
             return {"usable": usable}
-        alike, partners = samples.relations(past, usable & self.share)
+        alike, partners = samples.relations(past, usable & samples.varied(values) & self.share)
         sample = _sample(values, usable, alike, partners, periods, past.freq)
         priors, kind, leads = self.priors(past.freq), samples.kinds(past.variables), _LEADS[past.freq]
         fitted, training = method.fit({name: rows[kind] for name, rows in priors.items()}, sample, leads)

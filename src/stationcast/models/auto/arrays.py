@@ -35,6 +35,11 @@ class Sample:
     def per_month(self) -> float:
         return PER_YEAR[self.freq] / 12
 
+    @property
+    def shortness(self) -> Array:
+        """[series, 1]: 1 for two years of values, and 0.1 for thirty."""
+        return 3 / (total(self.seen) / PER_YEAR[self.freq] + 1)
+
     def fading(self, log_rate: Array) -> Array:
         """Weights [series, time] that fall with age at a rate per year, and are 0 at gaps."""
         xp, ages = namespace(log_rate), (self.periods[-1] - self.periods) / PER_YEAR[self.freq]

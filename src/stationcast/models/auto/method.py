@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stationcast.core import calendar
-from stationcast.core.calendar import PER_YEAR
 from stationcast.models.auto import climate, memory, regression, shapes
 from stationcast.models.auto.arrays import Array, Arrays, Sample, namespace, total
 
@@ -35,19 +34,20 @@ class Signal(NamedTuple):
 def fit(prior: Arrays, sample: Sample, leads: np.ndarray) -> tuple[dict[str, Array], Training]:
     xp = namespace(sample.values)
     fitted = climate.fit(prior, sample)
-    plain, z, scale = _anomalies(prior, fitted, sample, sample.periods[-1])
+    plain, z, season = _anomalies(prior, fitted, sample, sample.periods[-1])
     fitted["neighbours"] = memory.neighbours(prior, z, sample)
     x = memory.features(z, sample, fitted["neighbours"], last_only=False)
     fitted |= regression.fit(prior, sample, x, z, leads)
 
     expected = (fitted["coefficients"][..., :1].mT @ x)[:, 0]
-    errors = plain - xp.roll(expected, 1, axis=1) * scale
+    errors = plain - xp.roll(expected, 1, axis=1) * xp.exp((prior["seasonal_scale"] - 1) * season)
     weights = xp.roll(sample.fading(prior["regression_decay"]), 1, axis=1) * sample.seen / sample.per_month
+    weights = weights * xp.exp(season)  # a dry season's tiny errors say little about the rest of the year
     fitted["size"] = (total(xp.abs(errors) * weights) * np.sqrt(np.pi / 2) + 1) / (total(weights) + 1)
-    fitted["shape"] = shapes.fit(prior, sample, errors / fitted["size"])
+    fitted["shape"] = shapes.fit(prior, sample, errors / fitted["size"], weights)
     news, known = memory.steps(plain, sample)
     fitted["unrest"] = (total(xp.abs(news)) + 1) / (total(known) + 1)
-    fitted["years"] = total(sample.seen) / PER_YEAR[sample.freq]
+    fitted["shortness"] = sample.shortness
     return fitted, Training(x, z, fitted.pop("inverse"))
 
 
@@ -81,7 +81,7 @@ def signal(
     ]
     state = xp.concatenate([x[..., :_OWN_AND_SHARED], *unrest, xp.abs(x[..., 0:5:2])], axis=-1)
     one = xp.ones_like(mean)
-    shortness = 3 / (fitted["years"][..., None] + 1)
+    shortness = fitted["shortness"][..., None]
     by_lead = [
         mean,
         xp.log(width),
@@ -115,7 +115,7 @@ def members(
 
 
 def _anomalies(prior: Arrays, fitted: Arrays, sample: Sample, origin: int) -> tuple[Array, Array, Array]:
-    """Anomalies in seasonal spreads; those for the regression; and the first per unit of the second.
+    """Anomalies in seasonal spreads; those for the regression; and the log of the seasonal spread.
 
     The regression's are tamed where extreme. Their unit follows the season only in part, because a shift of
     level, such as a station's move, is about as large in calm months as in wild ones.
@@ -124,4 +124,4 @@ def _anomalies(prior: Arrays, fitted: Arrays, sample: Sample, origin: int) -> tu
     centre, season = climate.expected(fitted, climate.design(sample.periods, origin, sample.freq))
     plain = (sample.values - centre) * xp.exp(-season) * sample.seen / fitted["unit"]
     scale = xp.exp((prior["seasonal_scale"] - 1) * season)
-    return plain, plain / (scale * xp.sqrt(xp.sqrt(1 + (plain * xp.exp(-prior["limit"])) ** 2))), scale
+    return plain, plain / (scale * xp.sqrt(xp.sqrt(1 + (plain * xp.exp(-prior["limit"])) ** 2))), season

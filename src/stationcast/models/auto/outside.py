@@ -1,6 +1,5 @@
 """What outside series and outside forecasts add to the regression. One that shows no worth gets no weight."""
 
-import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,10 +13,8 @@ from stationcast.models.auto.arrays import Sample, peers, total
 from stationcast.models.auto.method import Signal, Training
 from stationcast.models.cycles import fit_cycle, terms_of
 
-# Evidence is a mean squared t statistic, which chance alone puts near 1.
-_CHANCE = float(os.environ.get("CHANCE", 1.5))
-_GAIN = float(os.environ.get("GAIN", 0.5))
-_PEERS = float(os.environ.get("PEERS", 0.5))
+# Evidence is a mean squared t statistic, which chance alone puts near 1. These were chosen on earlier years.
+_CHANCE, _GAIN, _PEERS = 1.2, 0.35, 0.5
 _LARGEST = 4
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from stationcast.models.auto.arrays import Array, Arrays, Sample, namespace, peers, total
 
+_PLAIN = 16  # four standard errors, squared
 _LEAD_SCALES = np.array([0.7, 2.5, 10, 60])
 
 
@@ -18,26 +19,33 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
     weighted, count = x * weights[:, None], total(weights)[..., None] + 1
     gram = weighted @ x.mT
 
-    def ahead(now: Array, later: Array) -> Array:
-        """The sum over time of `now` [series, any, time] times `later` at each lead: [series, any, lead]."""
-        return xp.concatenate([now[..., :-lead] @ later[:, lead:, None] for lead in leads], axis=-1)
+    def ahead(values: Array) -> Array:
+        """What follows each origin: [series, time, lead]."""
+        padded = xp.concatenate([values, xp.zeros((len(values), leads[-1]))], axis=1)
+        return xp.stack([padded[:, lead : lead + values.shape[1]] for lead in leads], axis=1).mT
 
     usual = prior["coefficients"] @ np.exp(-(leads - 1) / _LEAD_SCALES[:, None])
-    pairs = ahead(weights[:, None], sample.seen) + 1
+    later, pairs = ahead(z), weights[:, None] @ ahead(sample.seen) + 1
     # All leads share one matrix. So an origin whose target is missing counts as having done what is usual.
-    moments = ahead(weighted, z) + (1 - pairs / count) * (gram @ usual)
-    variance = (ahead(weights[:, None], z * z) + 1) / pairs
+    moments = weighted @ later + (1 - pairs / count) * (gram @ usual)
+    variance = (weights[:, None] @ later**2 + 1) / pairs
 
     def penalty(log_precision: Array) -> Array:
-        return (prior["mixing"] * xp.exp(log_precision)[:, None]) @ prior["mixing"].mT
+        # A short record's climatology has absorbed its slow swings, so it says little about them.
+        precision = xp.exp(log_precision + prior["short_precision"] * sample.shortness)
+        return (prior["mixing"] * precision[:, None]) @ prior["mixing"].mT
 
     share = worth_of_peers(prior, sample)
     their_gram, their_moments = share * peers(sample.alike, gram), share * peers(sample.alike, moments)
     pooled = usual + xp.linalg.solve(
         their_gram + penalty(prior["pooled_precision"]), their_moments - their_gram @ usual
     )
-    inverse = xp.linalg.inv(gram + penalty(prior["own_precision"] - prior["lonely"] * (1 - share[:, 0])))
-    coefficients = pooled + inverse @ (moments - gram @ pooled)
+    # Where a series plainly differs from its peers, the prior gives way, as one with heavy tails would.
+    unexplained = moments - gram @ pooled
+    t_squared = unexplained[..., 0] ** 2 / (xp.diagonal(gram, axis1=1, axis2=2) + 1) / variance[..., 0]
+    own = prior["own_precision"] - prior["lonely"] * (1 - share[:, 0]) - xp.log1p((t_squared / _PLAIN) ** 2)
+    inverse = xp.linalg.inv(gram + penalty(own))
+    coefficients = pooled + inverse @ unexplained
 
     explained = (coefficients * (2 * moments - gram @ coefficients)).sum(axis=1, keepdims=True) / count
     left = xp.sqrt(xp.maximum(variance - explained, 0.01 * variance))[:, 0]

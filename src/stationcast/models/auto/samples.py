@@ -67,6 +67,12 @@ def restored(members: Array, kind: Array, days: Array) -> Array:
     )
 
 
+def varied(values: np.ndarray) -> np.ndarray:
+    """Whether a series changes at least one step in ten. A stuck sensor or a desert teaches others nothing."""
+    changes = np.abs(np.diff(values))
+    return np.count_nonzero(changes > 0, axis=1) > 0.1 * np.count_nonzero(changes >= 0, axis=1)
+
+
 def relations(past: History, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`Sample.alike` and `Sample.partners` among the usable series."""
     station, variable = (

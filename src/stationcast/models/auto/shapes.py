@@ -21,8 +21,8 @@ _NEXT_DOOR = sum(np.roll(np.eye(12), shift, axis=0) for shift in (-1, 0, 1)) / 3
 SKEW = np.eye(len(_ORDERS))[2]
 
 
-def fit(prior: Arrays, sample: Sample, errors: Array) -> Array:
-    """Shapes [series, month, moment] of standardised errors [series, time].
+def fit(prior: Arrays, sample: Sample, errors: Array, weights: Array) -> Array:
+    """Shapes [series, month, moment] of standardised errors [series, time], whose `weights` rank the months.
 
     The prior gives way to the peers, then to the series' whole year, its neighbouring months and the month
     itself, each as far as the length of the record warrants.
@@ -47,9 +47,10 @@ def fit(prior: Arrays, sample: Sample, errors: Array) -> Array:
     of_peers, of_year, of_season, of_month = (
         years / (years + xp.exp(prior["shape_years"][:, source, None])) for source in range(4)
     )
+    importance = weights @ in_month.T / (total(weights) + 1e-9)
     season, shape = _NEXT_DOOR @ own, prior["shape"][:, None]
     shape = shape + of_peers * worth_of_peers(prior, sample) * (peers(sample.alike, season) - shape)
-    shape = shape + of_year * (own - shape).mean(axis=1, keepdims=True)
+    shape = shape + of_year * (importance[:, None] @ (own - shape))
     shape = shape + of_season * (season - shape)
     return shape + of_month * (own - shape)
 
