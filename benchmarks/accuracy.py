@@ -3,7 +3,8 @@
     python -m benchmarks.accuracy auto ensemble [--indices] [--alone] [--years 5] [--earlier | --other]
 
 --earlier scores the ten years before the benchmark's, and --other uses other stations of large.parquet. Those
-two are for choosing settings. --years keeps only so much record before each fit, for model and reference alike.
+two are for choosing settings. --years keeps only so much record before each fit, for model and reference
+alike.
 """
 
 import argparse
@@ -28,8 +29,10 @@ def panels(earlier=False, other=False):
         large = pl.read_parquet(SHARED / "data/panels/large.parquet")
         scored = pl.read_parquet(SHARED / "data/panels/china.parquet")["station"].unique().to_list()
         for country, variables, last in [
-            ("CH", ["tmean", "precip"], 2012), ("UK", ["tmin", "precip"], 2019), ("JA", ["tmax", "precip"], 2016)
-        ]:  # fmt: skip
+            ("CH", ["tmean", "precip"], 2012),
+            ("UK", ["tmin", "precip"], 2019),
+            ("JA", ["tmax", "precip"], 2016),
+        ]:
             part = large.filter(
                 pl.col("station").str.starts_with(country) & ~pl.col("station").is_in(scored),
                 pl.col("variable").is_in(variables) & (pl.col("time").dt.year() <= last),
@@ -54,7 +57,7 @@ def hindcasts(panel, model, alone=False, **options):
 
 
 def short_record_skill(panel, model, years, **options):
-    """Each of the last ten years forecast from only the `years` before it, against that record's climatology."""
+    """Each of the last ten years forecast from the `years` before it, against that record's climatology."""
     last, rows = panel["time"].max().year, []
     for year in range(last - 9, last + 1):
         part = panel.filter(pl.col("time").is_between(dt.date(year - years, 1, 1), dt.date(year, 12, 31)))
@@ -81,9 +84,12 @@ def yearly_losses(panel, table):
     )
     return [
         sums.pivot("year", index=["station", "variable"], values=name, sort_columns=True)
-        .sort("station", "variable").drop("station", "variable").fill_null(0).to_numpy()
+        .sort("station", "variable")
+        .drop("station", "variable")
+        .fill_null(0)
+        .to_numpy()
         for name in ("own", "ref")
-    ]  # fmt: skip
+    ]
 
 
 def show(label, results, seconds):
@@ -100,9 +106,8 @@ def show(label, results, seconds):
         draws.append(100 * (1 - own @ weights / (reference @ weights + 1e-12)))
     low, high = np.quantile(np.concatenate(draws).mean(axis=0), [0.05, 0.95])
     first = skills.filter(lead=1)
-    print(
-        f"{label}: {first['crps_skill'].mean():.2f} ({low:.1f} to {high:.1f}), covers {first['cover80'].mean():.1f}%, {seconds:.0f} s"
-    )
+    skill, cover = first.select("crps_skill", "cover80").mean().row(0)
+    print(f"{label}: {skill:.2f} ({low:.1f} to {high:.1f}), covers {cover:.1f}%, {seconds:.0f} s")
 
     def means(rows, key):
         found = rows.group_by(key, maintain_order=True).agg(pl.mean("crps_skill")).rows()
@@ -110,9 +115,8 @@ def show(label, results, seconds):
 
     for lead in LEADS:
         rows = skills.filter(lead=lead)
-        print(
-            f"  lead {lead}: {rows['crps_skill'].mean():5.2f} | {means(rows, 'panel')} | {means(rows.sort('variable'), 'variable')}"
-        )
+        parts = means(rows, "panel"), means(rows.sort("variable"), "variable")
+        print(f"  lead {lead}: {rows['crps_skill'].mean():5.2f}", *parts, sep=" | ")
 
 
 def main():
@@ -135,9 +139,8 @@ def main():
                 show(peer, [(name, panel, peers[name].filter(model=peer)) for name, panel in chosen], 0)
         elif args.years:
             skills = pl.concat(short_record_skill(panel, model, args.years, **options) for _, panel in chosen)
-            print(
-                f"{model}, {args.years} years: {skills['crps_skill'].mean():.2f}, covers {skills['cover80'].mean():.1f}%"
-            )
+            skill, cover = skills.select("crps_skill", "cover80").mean().row(0)
+            print(f"{model}, {args.years} years: {skill:.2f}, covers {cover:.1f}%")
         else:
             results = [
                 (name, panel, hindcasts(panel, model, args.alone, **options)) for name, panel in chosen

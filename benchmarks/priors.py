@@ -3,8 +3,8 @@
     python -m benchmarks.priors monthly|daily [--before 2003] [--output FILE]
 
 Each step draws some stations and a year, fits `auto` there, forecasts from the following origins, and moves
-the priors down the gradient of the CRPS. Lone stations, short records and drifts are drawn too. A penalty holds the
-priors near their starting values; its strength was chosen with `--before 1993`, on 1993-2002.
+the priors down the gradient of the CRPS. Lone stations, short records and drifts are drawn too. A penalty
+holds the priors near their starting values; its strength was chosen with `--before 1993`, on 1993-2002.
 """
 
 import argparse
@@ -55,19 +55,39 @@ class Setup:
 SETUPS = {
     "monthly": Setup(
         [
-            *(([PANELS / f"{name}.parquet"], share) for name, share in
-              {"brazil": 0.25, "uk": 0.16, "china": 0.05, "india": 0.1, "large": 0.28}.items()),
+            *(
+                ([PANELS / f"{name}.parquet"], share)
+                for name, share in {
+                    "brazil": 0.25,
+                    "uk": 0.16,
+                    "china": 0.05,
+                    "india": 0.1,
+                    "large": 0.28,
+                }.items()
+            ),
             (LONE + LONE_MONTHLY, 0.16),
         ],
-        series=24, length=600, origins=24, leads={1: 0.55, 2: 0.15, 3: 0.12, 6: 0.1, 12: 0.08}, steps=2500,
-        penalty=1e-4, short=0.13, drifting=0.05,
+        series=24,
+        length=600,
+        origins=24,
+        leads={1: 0.55, 2: 0.15, 3: 0.12, 6: 0.1, 12: 0.08},
+        steps=2500,
+        penalty=1e-4,
+        short=0.13,
+        drifting=0.05,
     ),
     "daily": Setup(
         [([SHARED / "data/daily/netherlands.parquet"], 0.45), (LONE, 0.55)],
-        series=12, length=4392, origins=360, leads={1: 0.3, 2: 0.15, 4: 0.15, 7: 0.2, 30: 0.2}, steps=700,
-        penalty=5e-5, short=0.4, drifting=0.3,
+        series=12,
+        length=4392,
+        origins=360,
+        leads={1: 0.3, 2: 0.15, 4: 0.15, 7: 0.2, 30: 0.2},
+        steps=700,
+        penalty=5e-5,
+        short=0.4,
+        drifting=0.3,
     ),
-}  # fmt: skip
+}
 
 
 def starting_values(freq):
@@ -77,20 +97,40 @@ def starting_values(freq):
     coefficients[4, 3] = 0 if freq == "monthly" else 0.3
     firm = 0 if freq == "monthly" else -2
     start = {
-        "spread_decay": ([-4], 1), "spread_floor": ([-5, -6, -7, -8, -8, -8], 1), "spread_gain": ([-2, -3, -2, 0], 1),
-        "centre_decay": ([-4], 1), "cycle_floor": ([0, -3, -5, -6, -6, -6], 1), "cycle_gain": ([-1, -5, -2, 0], 1),
-        "outlier": ([-2], 1), "weighting": ([0.7], 0.3),
-        "trend": ([0], 0.05), "trend_shared": ([0.3], 0.3), "trend_precision": ([4 - firm / 2, 6.5], 1),
-        "seasonal_scale": ([0.8], 0.3), "limit": ([1], 1), "closeness": ([2], 2), "alone": ([-2], 1),
-        "regression_decay": ([-4], 1), "coefficients": (coefficients, 0.04 if freq == "monthly" else 0.15), "mixing": (np.eye(16), 0.1),
+        "spread_decay": ([-4], 1),
+        "spread_floor": ([-5, -6, -7, -8, -8, -8], 1),
+        "spread_gain": ([-2, -3, -2, 0], 1),
+        "centre_decay": ([-4], 1),
+        "cycle_floor": ([0, -3, -5, -6, -6, -6], 1),
+        "cycle_gain": ([-1, -5, -2, 0], 1),
+        "outlier": ([-2], 1),
+        "weighting": ([0.7], 0.3),
+        "trend": ([0], 0.05),
+        "trend_shared": ([0.3], 0.3),
+        "trend_precision": ([4 - firm / 2, 6.5], 1),
+        "seasonal_scale": ([0.8], 0.3),
+        "limit": ([1], 1),
+        "closeness": ([2], 2),
+        "alone": ([-2], 1),
+        "regression_decay": ([-4], 1),
+        "coefficients": (coefficients, 0.04 if freq == "monthly" else 0.15),
+        "mixing": (np.eye(16), 0.1),
         "pooled_precision": (np.repeat([4.5, 5.5, 6], [5, 3, 8]) + 2 * firm, 1),
         "own_precision": (np.repeat([5, 6, 6.5], [5, 3, 8]) + 2 * firm, 1),
         "short_precision": (np.r_[0, 0, 2, 4, 6, 0, 0, 3, np.zeros(8)], 2),
-        "peers_needed": ([1], 1), "lonely": ([0.5], 1), "shape": (np.zeros(5), 0.02),
-        "shape_years": (np.array([[7, 4, 3, 4, 6], [7, 3, 3, 4, 6], [7, 4, 4, 6, 7], [7, 6, 6, 7, 7]]) + 1.5 * firm, 1),
-        "inner": (np.random.default_rng(0).normal(0, 0.2, (25, 12)), 0.2), "bias": (np.zeros(12), 0.2),
-        "outer": (np.zeros((12, 3)), 0.05), "linear": (np.zeros(13), 0.1), "widening": ([0.02], 0.05),
-    }  # fmt: skip
+        "peers_needed": ([1], 1),
+        "lonely": ([0.5], 1),
+        "shape": (np.zeros(5), 0.02),
+        "shape_years": (
+            np.array([[7, 4, 3, 4, 6], [7, 3, 3, 4, 6], [7, 4, 4, 6, 7], [7, 6, 6, 7, 7]]) + 1.5 * firm,
+            1,
+        ),
+        "inner": (np.random.default_rng(0).normal(0, 0.2, (25, 12)), 0.2),
+        "bias": (np.zeros(12), 0.2),
+        "outer": (np.zeros((12, 3)), 0.05),
+        "linear": (np.zeros(13), 0.1),
+        "widening": ([0.02], 0.05),
+    }
     values = {name: np.array([value] * 3, dtype=float) for name, (value, _) in start.items()}
     values["trend"][samples.TEMPERATURE] = 0.1 if freq == "monthly" else 0.05
     values["coefficients"][samples.RAIN] *= 0.2

@@ -100,7 +100,6 @@ def test_spi_agrees_with_xclim(span):
         cal_start="1981-01-01",
         cal_end="2010-12-31",
     )
-    # xclim drops the first spans of the calibration period only if it starts the record, which it does not here.
     assert result["observed"].to_numpy() == pytest.approx(theirs.values[-120:].clip(-3.09, 3.09), abs=0.01)
 
 

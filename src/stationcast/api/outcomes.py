@@ -48,7 +48,7 @@ class _Verified(TableResult):
 
     @property
     def details(self) -> pl.DataFrame:
-        """What the models report of their last fit, such as ARIMA's orders, coefficients and residual tests."""
+        """What the models report of their last fit, such as ARIMA's orders and residual tests."""
         return self.findings.outcome.details
 
     def html(self) -> str:

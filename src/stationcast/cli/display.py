@@ -10,6 +10,7 @@ from stationcast.report import words
 from stationcast.run.findings import Findings
 from stationcast.verify.scores import ALL
 
+_CATEGORIES = {"below": "below", "near": "normal", "above": "above"}
 _MOST_SERIES = 24
 _MOST_LEADS = (1, 2, 3, 6, 7, 12, 14, 30)
 
@@ -21,7 +22,7 @@ def outlook(result: Outlook) -> Iterator[str]:
     for (station, variable), rows in shown.group_by(series.columns, maintain_order=True):
         first = rows.row(0, named=True)
         normals = f", normals {first['normals']}" if first["normals"] else ""
-        yield f"\n{printable(station)}: {printable(words.title(str(variable)))}, model {first['model']}{normals}"
+        yield "\n" + printable(f"{station}: {words.title(str(variable))}, model {first['model']}{normals}")
         if rows["mean"].null_count() == len(rows):
             yield f"  No outlook ({first['status']})."
             continue
@@ -34,8 +35,8 @@ def outlook(result: Outlook) -> Iterator[str]:
     if len(series) > _MOST_SERIES:
         yield f"\n... and {len(series) - _MOST_SERIES:,} more series. -o FILE writes them all."
     if findings.outcome.scores is not None:
-        yield "\nSkill: how much smaller the error (CRPS) was than climatology's in past-only hindcasts at this"
-        yield "station and lead. 'none shown' means that any gain was within chance."
+        yield "\nSkill: how much smaller the error (CRPS) was than climatology's in past-only hindcasts"
+        yield "at this station and lead. 'none shown' means that any gain was within chance."
 
 
 def _outlook_row(row: dict[str, Any], findings: Findings) -> dict[str, str]:
@@ -51,9 +52,6 @@ def _outlook_row(row: dict[str, Any], findings: Findings) -> dict[str, str]:
         side = "under" if findings.task.product.is_spi else "over"
         cells[f"{side} {row['threshold']:g}"] = _number(row[f"p_{side}"], ".0%")
     return cells | {"skill": words.skill(row["skill"], row["verdict"])}
-
-
-_CATEGORIES = {"below": "below", "near": "normal", "above": "above"}
 
 
 def backtest(result: Backtest) -> Iterator[str]:
@@ -78,19 +76,20 @@ def backtest(result: Backtest) -> Iterator[str]:
         ).rows():
             matched = ["climatology"] * (verdict == "none") + ["persistence"] * ((over_persistence or 0) <= 0)
             if matched:
-                both = "beats neither climatology nor persistence"
-                yield f"  At lead {rows['lead'][0]}, {model} {both if len(matched) > 1 else f'does not beat {matched[0]}'}."
+                verb = "beats neither" if len(matched) > 1 else "does not beat"
+                yield f"  At lead {rows['lead'][0]}, {model} {verb} {' nor '.join(matched)}."
     yield "\nSkill is the percentage by which CRPS is smaller; the interval is 90%."
 
 
 def _score_row(row: dict[str, Any]) -> dict[str, str]:
+    skill, low, high = (_number(row[f"crps_skill{end}"]) for end in ("", "_low", "_high"))
     return {
         "": row["model"],
         "lead": str(row["lead"]),
         "RMSE": _number(row["rmse"], ".2f"),
         "CRPS": _number(row["crps"], ".2f"),
         "in 80%": _number(row["cover80"], ".0f"),
-        "vs climatology": f"{_number(row['crps_skill'])} ({_number(row['crps_skill_low'])} to {_number(row['crps_skill_high'])})",
+        "vs climatology": f"{skill} ({low} to {high})",
         "vs trend": _number(row["crps_skill_trend"]),
         "vs persistence": _number(row["crps_skill_persistence"]),
         "skill": words.skill(None, row["verdict"]),

@@ -26,8 +26,8 @@ _LEVELS = np.array(list(DECILES.values()))
 class Ensemble:
     """Averages the two models' quantiles, and stretches the result about its median.
 
-    Share and stretch are their means given the lead-1 errors of past-only hindcasts, for each variable over all
-    stations. Where the network has no forecast, `auto` stands alone.
+    Share and stretch are their means given the lead-1 errors of past-only hindcasts, for each variable over
+    all stations. Where the network has no forecast, `auto` stands alone.
     """
 
     auto: Auto

@@ -53,8 +53,8 @@ class Plan:
         begin = calendar.period(start, freq) if start else usual
         if not earliest <= begin <= stop:
             raise InputError(
-                f"The record runs from {calendar.label(first, freq)} to {calendar.label(last, freq)}, and a backtest "
-                f"needs {NEEDED[freq]} {PERIOD_NAME[freq]}s before its start. "
+                f"The record runs from {calendar.label(first, freq)} to {calendar.label(last, freq)}, and "
+                f"a backtest needs {NEEDED[freq]} {PERIOD_NAME[freq]}s before its start. "
                 + (
                     f"Give a --start from {calendar.label(earliest, freq)} to {calendar.label(stop, freq)}."
                     if earliest <= stop
@@ -70,7 +70,7 @@ class Plan:
         return np.split(origins, np.flatnonzero(np.diff((origins - origins[0]) // every)) + 1)
 
     def scores(self, hindcasts: pl.DataFrame, freq: Freq, by_season: bool) -> Scores:
-        """Blocks for the bootstrap are a year of months or two months of days, less if that makes under ten."""
+        """A block is a year of months or two months of days, or less if that makes under ten."""
         span = self.origins[-1] - self.origins[0] + 1
         length = int(np.clip(span // 10, 1, 12 if freq == "monthly" else 61))
         block = (calendar.period_of(pl.col("origin"), freq) - self.origins[0]) // length
@@ -83,8 +83,8 @@ def backtest_group(panel: Panel, task: Task, plan: Plan, progress: Progress | No
         through = getattr(spec.model, "trained_through", plan.origins[0])
         if through > plan.origins[0]:
             raise InputError(
-                f"The saved model was trained through {calendar.label(through, panel.freq)}, so it has seen what "
-                f"it would be scored on. Give --start {calendar.label(through + 1, panel.freq)} or later."
+                f"The saved model was trained through {calendar.label(through, panel.freq)}, so it has "
+                f"seen what it would be scored on. Give --start {calendar.label(through + 1, panel.freq)} or later."
             )
     total, done = sum(len(plan.spells(spec, panel.freq)) for spec in task.models), 0
     tables, details = [], []

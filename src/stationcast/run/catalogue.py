@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Entry:
-    """`target` is 'module:name' under `stationcast.models`: a model, its class, or a table of them by name."""
+    """`target` is 'module:name' under `stationcast.models`: a model, its class, or a table of models."""
 
     target: str
     summary: str

@@ -45,7 +45,8 @@ class Continued:
         if (past.freq, past.predictor_names) != (saved.freq, saved.predictor_names):
             raise InputError(
                 f"The saved model needs {saved.freq} data and {_listed(saved.predictor_names)}, but got "
-                f"{past.freq} data and {_listed(past.predictor_names)}. Use the --freq and --predictors of its fit."
+                f"{past.freq} data and {_listed(past.predictor_names)}. "
+                "Use the --freq and --predictors of its fit."
             )
         new = self._new_rows(past)
         if not new:

@@ -19,7 +19,8 @@ _SPI_LIMIT = 3.09  # a chance of one in a thousand: 30 years of record say nothi
 class Product:
     """A total, mean or extreme over `span` months.
 
-    At lead 1 it ends `ahead` months after the first forecast month, so a shorter `ahead` joins observed months.
+    At lead 1 it ends `ahead` months after the first forecast month, so a shorter `ahead` joins observed
+    months.
     """
 
     name: str

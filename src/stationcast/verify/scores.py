@@ -77,7 +77,7 @@ class Scores:
         return _finished(sums, _POOLED).select(pl.lit(ALL).alias("station"), pl.all())
 
     def comparisons(self) -> pl.DataFrame:
-        """Each pair of models by variable and lead: the first's CRPS skill over the second, and a paired test."""
+        """By variable and lead, each model's CRPS skill over each other one, with a paired test."""
         sums, keys, found = self._whole_year(), ["variable", "lead"], []
         for first, second in combinations(sums["model"].unique().sort(), 2):
             pair = sums.filter(model=first).join(sums.filter(model=second), on=[*keys, "block"])

@@ -20,8 +20,8 @@ Arrays: TypeAlias = Mapping[str, Array]
 class Sample:
     """`values` [series, time] are 0 at gaps, where `seen` is 0 and not 1.
 
-    `alike` [series, series] marks the same variable at other stations. `partners` [2, series, series] averages
-    the other temperatures, and the other signs of moisture, at the same station.
+    `alike` [series, series] marks the same variable at other stations. `partners` [2, series, series]
+    averages the other temperatures, and the other signs of moisture, at the same station.
     """
 
     values: Array

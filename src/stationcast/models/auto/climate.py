@@ -25,8 +25,8 @@ def design(periods: np.ndarray, origin: int, freq: Freq) -> np.ndarray:
 def fit(prior: Arrays, sample: Sample) -> dict[str, Array]:
     """Coefficients of `design` for the `centre` and for the log of the `spread`, which is in `unit`s.
 
-    A first, nearly free fit shows the size of the noise and of each harmonic. The second keeps of each harmonic
-    what stands out of the noise, and gives less weight to old years, noisy seasons and outliers.
+    A first, nearly free fit shows the size of the noise and of each harmonic. The second keeps of each
+    harmonic what stands out of the noise, and gives less weight to old years, noisy seasons and outliers.
     """
     xp = namespace(prior["trend"])
     terms = design(sample.periods, sample.periods[-1], sample.freq)

@@ -23,7 +23,7 @@ class Training(NamedTuple):
 
 
 class Signal(NamedTuple):
-    """Features [series, origin, feature], and standardised `mean`, `width` and `skew` [series, origin, lead]."""
+    """`features` are [series, origin, feature]. The rest are standardised, and [series, origin, lead]."""
 
     features: Array
     mean: Array

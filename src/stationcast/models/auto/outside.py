@@ -78,7 +78,7 @@ def _sources(past: History, periods: np.ndarray, horizon: int) -> Iterator[tuple
 def _columns(
     name: str, scaling: Params, values: np.ndarray, past: History, periods: np.ndarray
 ) -> np.ndarray:
-    """Standardised anomalies [series, column, period]. A predictor has three, so its effect can follow the season.
+    """Standardised anomalies [series, column, period]. A predictor has three, to follow the season.
 
     Taking out each source's own past trend also cancels one that was taken out with hindsight, as AMO's was.
     """
@@ -95,7 +95,8 @@ def _weigh(
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """A ridge regression of errors [series, lead, time] on what is new in the columns, and its fitted values.
 
-    Each `run` of columns has a prior variance from its evidence at this series and its peers: none up to chance.
+    Each `run` of columns has a prior variance from its evidence at this series and its peers: none up to
+    chance.
     """
     x, _, inverse = training
     present = ~np.isnan(columns) * sample.seen[:, None]

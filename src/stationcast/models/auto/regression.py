@@ -1,4 +1,4 @@
-"""Each lead's anomaly on the features: a ridge regression around the peers', which is one around the prior."""
+"""Each lead's anomaly on the features: a ridge regression shrunk to the peers', and theirs to the prior."""
 
 import numpy as np
 
@@ -12,7 +12,8 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
     """From features `x` [series, feature, time] and anomalies `z` [series, time].
 
     Gives `coefficients` [series, feature, lead], the errors' `growth` [series, lead] from lead 1, and their
-    `ceiling`: the spread of anomalies, in lead-1 errors. `inverse` solves the normal equations for more targets.
+    `ceiling`: the spread of anomalies, in lead-1 errors. `inverse` solves the normal equations for more
+    targets.
     """
     xp = namespace(x)
     weights = sample.fading(prior["regression_decay"]) / sample.per_month
@@ -58,6 +59,6 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
 
 
 def worth_of_peers(prior: Arrays, sample: Sample) -> Array:
-    """[series, 1, 1], from 0 alone towards 1. Peers share weather, so many are worth about one more record."""
+    """[series, 1, 1], from 0 alone towards 1. Peers share weather, so many are worth one more record."""
     others = total(sample.alike)
     return (others / (others + namespace(others).exp(prior["peers_needed"])))[..., None]

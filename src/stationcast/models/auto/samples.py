@@ -52,7 +52,7 @@ def days(past: History, periods: np.ndarray) -> np.ndarray:
 
 
 def transformed(past: History, periods: np.ndarray) -> np.ndarray:
-    """Values [series, period] per day. Rain is on a square-root scale, where its errors are nearly symmetric."""
+    """Values [series, period] per day. Rain is on a square-root scale, where it is nearly symmetric."""
     values = past.at(periods) / days(past, periods)
     rain = kinds(past.variables) == RAIN
     values[rain] = np.sqrt(values[rain].clip(0))
@@ -68,7 +68,7 @@ def restored(members: Array, kind: Array, days: Array) -> Array:
 
 
 def varied(values: np.ndarray) -> np.ndarray:
-    """Whether a series changes at least one step in ten. A stuck sensor or a desert teaches others nothing."""
+    """Whether a series changes one step in ten. A stuck sensor or a desert teaches others nothing."""
     changes = np.abs(np.diff(values))
     return np.count_nonzero(changes > 0, axis=1) > 0.1 * np.count_nonzero(changes >= 0, axis=1)
 

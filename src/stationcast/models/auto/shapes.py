@@ -7,7 +7,7 @@ from stationcast.core.forecast import LEVELS, MEMBERS, NORMAL
 from stationcast.models.auto.arrays import Array, Arrays, Sample, namespace, peers, total
 from stationcast.models.auto.regression import worth_of_peers
 
-# Shifted Legendre polynomials, by power. They turn probability-weighted moments into L-moments (Hosking 1990).
+# Shifted Legendre polynomials, by power: from probability-weighted moments to L-moments (Hosking 1990).
 _LEGENDRE = np.array(
     [[1, 0, 0, 0, 0], [-1, 2, 0, 0, 0], [1, -6, 6, 0, 0], [-1, 12, -30, 20, 0], [1, -20, 90, -140, 70]]
 )
