@@ -12,7 +12,6 @@ import xarray as xr
 from stationcast.api.reading import read, readings
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.readers.aggregate import aggregate
-from stationcast.readers.clean import plausible
 
 
 def days(first, last, without=(), **columns):
@@ -158,7 +157,7 @@ def test_months_agree_with_xclim_under_the_wmo_rule():
     array = xr.DataArray(values, {"time": times})
     expected = array.resample(time="MS").mean().where(~missing_wmo(array, "MS", nm=11, nc=5)).dropna("time")
     table = pl.DataFrame({"station": "A", "variable": "tmean", "time": times.to_numpy(), "value": values})
-    found = aggregate(table, "monthly")
+    found = aggregate(table, "monthly", step="daily")
     assert 30 < len(found) < 110
     assert found["time"].to_list() == list(expected.indexes["time"].date)
     np.testing.assert_allclose(found["value"], expected)
@@ -170,11 +169,3 @@ def test_daily_and_monthly_inputs_meet_at_the_month():
     assert read(both).table["value"].to_list() == [5, 6, 31]
     with pytest.raises(InputError, match="Use --freq monthly"):
         read(both, freq="daily")
-
-
-def test_the_plausibility_expression_matches_reading():
-    table = pl.DataFrame(
-        {"variable": ["tmean", "tmean", "rh", "flow", "flow"], "value": [20, 70, 101, -5e6, np.inf]},
-        strict=False,
-    )
-    assert table.select(plausible()).to_series().to_list() == [True, False, False, True, False]

@@ -10,7 +10,8 @@ import xlsxwriter
 
 from stationcast.api.reading import read
 from stationcast.core.errors import AmbiguousInputError, InputError
-from stationcast.readers import headings, sheets
+from stationcast.readers import headings
+from stationcast.readers.table import sheets
 from tests.readers.samples import MONTHS, held
 
 RAIN = held("site", MONTHS, precip=[1.5, 0, 1234.5])

@@ -59,7 +59,7 @@ class Observations(Tabular):
     def to_xarray(self) -> Any:
         """A CF dataset with one array [station, time] for each variable."""
         require("netcdf", "to_xarray")
-        from stationcast.readers.cf import time_series
+        from stationcast.readers.formats.cf import time_series
 
         return time_series(self.table, self.positions, self.record.step == "monthly")
 
@@ -141,9 +141,9 @@ def read_predictors(sources: Any, delay: int | None = None) -> Predictors:
     A value counts as known `delay` months after its period ends: by default 1 for a published index and 0
     for any other series. A centred index, such as ONI, is always held back by its later months as well.
     """
-    from stationcast.readers import predictors
+    from stationcast.readers.predictors import series
 
-    return sources if isinstance(sources, Predictors) else predictors.gather(_listed(sources), delay)
+    return sources if isinstance(sources, Predictors) else series.gather(_listed(sources), delay)
 
 
 def _stored(location: Any, options: Options) -> Observations:

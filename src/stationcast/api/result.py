@@ -65,7 +65,7 @@ class Tabular:
     def to_xarray(self) -> "xr.Dataset":
         """A CF dataset: each column over station, variable, model, origin and lead, as far as it has them."""
         require("netcdf", "to_xarray")
-        from stationcast.readers.cf import dataset
+        from stationcast.readers.formats.cf import dataset
 
         return dataset(self.table)
 
@@ -77,7 +77,7 @@ class Tabular:
                 case ".parquet":
                     self.table.write_parquet(scratch)
                 case ".nc":
-                    from stationcast.readers.cf import save
+                    from stationcast.readers.formats.cf import save
 
                     save(self.to_xarray(), scratch)
                 case _:

@@ -1,5 +1,6 @@
 """From files as people have them to clean series.
 
-`sources` opens files and `formats` picks a reader for each. The reader gives a `Record` in the file's own
-units, `clean` converts and checks it, and `aggregate` takes hours to days to months.
+`inputs` and `sources` open what was given, and `formats` picks a reader for each file, most of them built on
+`table`. A reader gives a `Record` in the file's own units, `clean` converts and checks it, `aggregate` takes
+hours to days to months, and `steps` joins the files.
 """

@@ -13,7 +13,6 @@ import polars as pl
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
 from stationcast.core.variables import describe
-from stationcast.readers import clocks
 from stationcast.readers.record import DAY, HOUR, STEPS, Record, Step, recast
 
 CONTEXT_DAYS = 7
@@ -23,28 +22,13 @@ _VOID_DAYS, _VOID_RUN = 11, 5
 _DAILY_EXTREMES = {"tmin": "min", "tmax": "max"}
 
 
-def aggregate(
-    readings: pl.DataFrame,
-    freq: Freq,
-    *,
-    step: Step | None = None,
-    timezone: str | None = None,
-    day_start: int = 0,
-) -> pl.DataFrame:
-    """The complete days or months of station, variable, time and value, which hold no time twice.
-
-    `time` is a date or an instant (UTC unless it has a zone). Each series' own `step` is found from its
-    times unless given. Days begin at the hour `day_start` in `timezone`, by default UTC.
-    """
-    record = Record.from_table(readings)
-    if timezone and record.step == "subdaily":
-        record = replace(record, offset=clocks.offsets(record.time, timezone))
-    parts = [stamped(record, step)] if step else by_step(record)
-    return Record.concat([coarsen(part, freq, day_start) for part in parts]).to_table()
+def aggregate(values: pl.DataFrame, freq: Freq, *, step: Step) -> pl.DataFrame:
+    """`coarsen` for a table of station, variable, time and value at `step`, which holds no time twice."""
+    return coarsen(stamped(Record.from_table(values), step), freq).to_table()
 
 
 def coarsen(record: Record, step: Step, day_start: int = 0) -> Record:
-    """The record at `step`, without the periods that are incomplete."""
+    """The record at `step`, without incomplete periods. Days begin at the hour `day_start` of its clock."""
     if STEPS.index(record.step) > STEPS.index(step):
         raise InputError(
             f"{record.keys[0].station} has {record.step} values, which cannot give {step} ones. "

@@ -3,11 +3,10 @@
 import datetime as dt
 
 import numpy as np
-import polars as pl
 
 from stationcast.core import calendar
 from stationcast.core.errors import AmbiguousInputError, InputError
-from stationcast.core.variables import VARIABLES, describe
+from stationcast.core.variables import describe
 from stationcast.readers.converting import EARLY, in_our_units
 from stationcast.readers.options import CODED, Log, Options
 from stationcast.readers.record import DAY, HOUR, Record, Step, recast
@@ -25,19 +24,6 @@ def limits(variable: str, step: Step) -> tuple[float, float]:
     if step == "monthly" and found.aggregation == "sum":
         high = 10_000 if variable == "precip" else high * 31  # the wettest month on record had 9,300 mm
     return max(low, -_LARGEST), min(high, _LARGEST)
-
-
-def plausible(step: Step = "daily") -> pl.Expr:
-    """Whether the `value` of each row's `variable`, in our units, can be real."""
-    low, high = (
-        pl.col("variable").replace_strict(
-            {name: float(limits(name, step)[side]) for name in VARIABLES},
-            default=limit,
-            return_dtype=pl.Float64,
-        )
-        for side, limit in enumerate((-_LARGEST, _LARGEST))
-    )
-    return (pl.col("value").is_finite() & pl.col("value").is_between(low, high)).fill_null(False)
 
 
 def clean(record: Record, options: Options, log: Log) -> Record:

@@ -7,7 +7,8 @@ import numpy as np
 from stationcast.core import calendar
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import describe
-from stationcast.readers import cma, headings, units
+from stationcast.readers import headings, units
+from stationcast.readers.formats import cma
 from stationcast.readers.options import Log, Options, listed
 from stationcast.readers.record import Key, Record, Step
 
@@ -101,8 +102,8 @@ def _evident(key: Key, values: np.ndarray, step: Step) -> str | None:
     outside = np.count_nonzero((values < low) | (values > high))
     if outside <= 0.15 * len(values) or (outside < 3 and outside < len(values)):
         return None
-    least, middle, most = np.percentile(values, [10, 50, 90])
-    whole = bool((values % 1 == 0).all())
+    least, middle, most = np.percentile(values, [10, 50, 90], method="nearest")
+    whole = bool((values == values.round()).all())
     if key.variable == "pressure":
         for unit, lowest, highest in (
             ("inHg", 20, 32),

@@ -1,6 +1,7 @@
 """Reads everything that the user gave, on all cores."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,10 +11,12 @@ import polars as pl
 
 from stationcast.core.errors import InputError
 from stationcast.core.parallel import pmap
-from stationcast.readers import formats, notes, sheets, sources
+from stationcast.readers import notes, sources
+from stationcast.readers.formats import dispatch
 from stationcast.readers.options import Log, NoTableError, NoValuesError, Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
+from stationcast.readers.table import sheets
 
 Positions: TypeAlias = dict[str, tuple[str | None, float | None, float | None]]
 
@@ -30,7 +33,8 @@ class Found:
 def gather(given: list[Any], options: Options) -> Found:
     """The clean records of paths, frames and datasets."""
     items = expand(given)
-    records, logs = [], {}
+    records: list[Record] = []
+    logs: dict[str, Log] = {}
     for results in pmap(partial(_read, options=options), items, threads=True):
         for name, found, log in results:
             records += found
@@ -59,7 +63,7 @@ def expand(given: list[Any]) -> list[tuple[Any, bool]]:
     return items
 
 
-def opened(item: Path | Source, chosen: bool) -> Any:
+def opened(item: Path | Source, chosen: bool) -> Iterator[Source]:
     return sources.unpack(Source(str(item), item.read_bytes(), chosen) if isinstance(item, Path) else item)
 
 
@@ -121,15 +125,15 @@ def _read(item: tuple[Any, bool], options: Options) -> list[tuple[str, list[Reco
     if not isinstance(given, Path | Source):
         log, station = Log(), options.station or "station"
         if type(given).__module__.startswith("xarray"):
-            from stationcast.readers import netcdf
+            from stationcast.readers.formats import netcdf
 
             return [
-                ("the dataset", formats.finish(netcdf.read(given, station, options, log), options, log), log)
+                ("the dataset", dispatch.finish(netcdf.read(given, station, options, log), options, log), log)
             ]
         return [
             (
                 "the frame",
-                formats.read_sheet(sheets.from_frame(to_frame(given)), station, [], options, log),
+                dispatch.read_sheet(sheets.from_frame(to_frame(given)), station, [], options, log),
                 log,
             )
         ]
@@ -137,8 +141,8 @@ def _read(item: tuple[Any, bool], options: Options) -> list[tuple[str, list[Reco
     for source in opened(given, chosen):
         log = Log()
         try:
-            with formats.naming(source.name):
-                records = formats.read_source(source, options, log)
+            with dispatch.naming(source.name):
+                records = dispatch.read_source(source, options, log)
         except NoTableError:
             if source.chosen:
                 raise

@@ -224,13 +224,10 @@ def _calendar(texts: list[str], options: Options, log: Log) -> Times:
     sizes = (~np.isnan(numbers)).sum(axis=1) + worded
     first, second, third = numbers.T
 
-    def year(values: np.ndarray, full: np.ndarray, size: int) -> np.ndarray:
-        values = np.where(sizes == size, values, np.nan)
-        return np.where(full, values, _centuries(np.where(full, np.nan, values), log))
-
     if (sizes == 2).sum() > (sizes == 3).sum():
         leads = long[:, 0] | worded
-        years = year(np.where(leads, first, second), long.any(axis=1), 2)
+        years, full = np.where(sizes == 2, np.where(leads, first, second), np.nan), long.any(axis=1)
+        years = np.where(full, years, _centuries(np.where(full, np.nan, years), log))
         if not (long.any() or worded.any()):
             years[:] = np.nan
         return from_parts(years, np.where(worded, months, np.where(leads, second, first)), None)

@@ -4,14 +4,26 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.errors import InputError
-from stationcast.readers import dates, headings, numbers, units
-from stationcast.readers.layout import tidy
+from stationcast.readers import headings, units
 from stationcast.readers.options import Log, Options
 from stationcast.readers.record import DAY, encode, recast
-from stationcast.readers.sheets import Sheet
+from stationcast.readers.table import dates, numbers
+from stationcast.readers.table.layout import tidy
+from stationcast.readers.table.sheets import Sheet
 
-_ISSUED = ("issued", "issue", "issue date", "issue time", "init", "init date", "init time", "origin")
-_ISSUED += ("initialisation", "initialization", "forecast reference time")  # type: ignore[assignment]
+_ISSUED = (
+    "issued",
+    "issue",
+    "issue date",
+    "issue time",
+    "init",
+    "init date",
+    "init time",
+    "origin",
+    "initialisation",
+    "initialization",
+    "forecast reference time",
+)
 _TARGET = (
     "time",
     "target",
@@ -74,8 +86,8 @@ def read(sheet: Sheet, name: str) -> pl.DataFrame:
             value = (value + unit.shift) * unit.scale
         variable = labels("variable")
         ours = {label: headings.canonical(label) for label in variable.drop_nulls().unique()}
-        variable = pl.lit(said.variable) if said else variable.replace(ours)
-        parts.append(table.with_columns(variable=variable, value=value))
+        held = pl.lit(said.variable) if said else variable.replace(ours)
+        parts.append(table.with_columns(variable=held, value=value))
     keys = ["name", "station", "variable", "issued", "time"]
     found = pl.concat(parts).filter(pl.col("value").is_finite() & ~pl.col("value").is_in([-9999.0, -999.0]))
     if sheet.find("member", "number", "realization") is None:

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError
-from stationcast.readers import headings, sheets
-from stationcast.readers.layout import Column, Layout, melt, without
+from stationcast.readers import headings
 from stationcast.readers.options import FLAGGED, Log, NoTableError, Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
+from stationcast.readers.table import sheets
+from stationcast.readers.table.layout import Column, Layout, melt, without
 
 PATTERN = re.compile(
     rb"\A\s*\d{5} +\d{3,4} +\d{4,5} +-?\d+ +(19|20)\d\d +\d\d? +\d\d?( +-?\d+){2,} *\r?(\n|\Z)"
@@ -54,7 +55,7 @@ def read(source: Source, options: Options, log: Log) -> Record:
 def amounts(tenths: np.ndarray) -> np.ndarray:
     """Rain in 0.1 mm without CMA's codes: a trace is 0, and 30xxx to 32xxx mark snow, sleet and dew."""
     tenths = np.where(np.isin(tenths, (32700, 999990)), 0, tenths)
-    return np.where((tenths >= 30000) & (tenths < 32700), tenths % 1000, tenths)
+    return np.where((tenths >= 30000) & (tenths < 32700), tenths.clip(0, 32700) % 1000, tenths)
 
 
 def _element(name: str, count: int, options: Options) -> str:

@@ -6,12 +6,13 @@ import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import VARIABLES
-from stationcast.readers import headings, sheets
-from stationcast.readers.layout import Column, Layout, melt, without
+from stationcast.readers import headings
 from stationcast.readers.options import Log, Options
 from stationcast.readers.positions import degrees
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
+from stationcast.readers.table import sheets
+from stationcast.readers.table.layout import Column, Layout, melt, without
 
 PATTERN = re.compile(rb"xmlns:cpt=")
 
@@ -53,9 +54,9 @@ def _field(lines: list[str], first: int, options: Options, log: Log) -> Record:
             "".join(about.get(f"cpt:{tag}", [])[place : place + 1]) for tag in ("Name", "Y", "X")
         )
         log.positions[station] = (name.strip() or None, degrees(lat), degrees(lon))
-    cells = sheets.delimited("\n".join("\t".join(row) for _, row in rows).encode(), "\t", len(stations) + 1)
+    columns = sheets.delimited("\n".join("\t".join(row) for _, row in rows).encode(), "\t", len(stations) + 1)
     sheet = sheets.Sheet(
-        ["time", *stations], cells, pl.Series([number for number, _ in rows], dtype=pl.UInt32)
+        ["time", *stations], columns, pl.Series([number for number, _ in rows], dtype=pl.UInt32)
     )
     values = [
         Column(at, variable or "value", tags.get("units", ""), one) for at, one in enumerate(stations, 1)

@@ -10,14 +10,18 @@ import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.predictors import Predictors
-from stationcast.readers import formats, guidance, headings, indices, inputs, sheets, tables
+from stationcast.readers import headings, inputs
 from stationcast.readers.aggregate import by_step, coarsen
 from stationcast.readers.clean import merged, without_codes
-from stationcast.readers.layout import melt
+from stationcast.readers.formats import dispatch
 from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.predictors import guidance, indices
 from stationcast.readers.record import Key, Record, recast
-from stationcast.readers.sheets import Sheet
 from stationcast.readers.sources import Source
+from stationcast.readers.table import sheets
+from stationcast.readers.table.layout import melt
+from stationcast.readers.table.roles import describe
+from stationcast.readers.table.sheets import Sheet
 
 _UNNAMED = "\0"
 
@@ -30,12 +34,12 @@ def gather(given: list[Any], delay: int | None) -> Predictors:
         for source in inputs.opened(item, chosen) if isinstance(item, Path | Source) else [None]:
             name = source.stem if source else "predictor"
             try:
-                with formats.naming(source.name if source else "the frame"):
+                with dispatch.naming(source.name if source else "the frame"):
                     if source and (index := indices.read(source)):
                         series.append(_known(*index, delay))
                         continue
                     sheet = (
-                        formats.first_sheet(source) if source else sheets.from_frame(inputs.to_frame(item))
+                        dispatch.first_sheet(source) if source else sheets.from_frame(inputs.to_frame(item))
                     )
                     if guidance.is_guidance(sheet):
                         forecasts.append(guidance.read(sheet, name))
@@ -58,15 +62,15 @@ def gather(given: list[Any], delay: int | None) -> Predictors:
 def _records(sheet: Sheet, name: str) -> list[Record]:
     """A user's series. They keep their own units, and any finite value is allowed."""
     log = Log()
-    if formats.service_of(sheet, Options()):
-        found = formats.read_sheet(sheet, name, [], Options(), log)
+    if dispatch.service_of(sheet, Options()):
+        found = dispatch.read_sheet(sheet, name, [], Options(), log)
     else:
         try:
-            layout = tables.describe(replace(sheet, title=""), name, [], Options(), log)
+            layout = describe(replace(sheet, title=""), name, [], Options(), log)
         except AmbiguousInputError as error:
             if error.option != "variable":
                 raise
-            layout = tables.describe(sheet, name, [], Options(variable=_UNNAMED), log)
+            layout = describe(sheet, name, [], Options(variable=_UNNAMED), log)
         found = [without_codes(part, log) for part in by_step(melt(sheet, layout, Options(), log))]
     records = []
     for record in filter(len, found):

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.errors import InputError
-from stationcast.readers import clocks, dates, headings, numbers
+from stationcast.readers import clocks, headings
 from stationcast.readers.options import CODED, Log, NoTableError, Options
 from stationcast.readers.positions import degrees
 from stationcast.readers.record import DAY, Key, Record, combine, encode
-from stationcast.readers.sheets import Sheet
+from stationcast.readers.table import dates, numbers
+from stationcast.readers.table.sheets import Sheet
 
 _SUMMARY = re.compile(
     r"(grand)?(total|totals|totale|sum|summe|mean|means|average|averages|avg|normal|normals|annual|year|"
@@ -31,7 +32,7 @@ STATION_LINE = re.compile(
 class Column(NamedTuple):
     """A column of values, and what its heading says of them. Other columns say the rest."""
 
-    index: int
+    at: int
     variable: str = ""
     unit: str = ""
     station: str = ""
@@ -54,7 +55,7 @@ class Layout:
 def melt(sheet: Sheet, layout: Layout, options: Options, log: Log) -> Record:
     """Every value of the sheet under its station, variable and time, still in the file's units."""
     parsed = _times(sheet, layout, options, log)
-    dated = parsed.valid.reshape(len(layout.stamps) or 1, -1).any(axis=0)
+    dated = np.logical_or.reduce(parsed.valid.reshape(len(layout.stamps) or 1, -1))
     if not dated.all():
         _check_undated(sheet, layout, ~dated, log)
         sheet, parsed = sheet.filter(pl.Series(dated)), parsed.take(np.tile(dated, len(layout.stamps) or 1))
@@ -66,8 +67,8 @@ def melt(sheet: Sheet, layout: Layout, options: Options, log: Log) -> Record:
     time, offset = _instants(parsed, series, bool(layout.stamps), options, log)
     keys, values = [], []
     for column in layout.values:
-        heading = sheet.header[column.index]
-        cells, typed = numbers.parse(sheet.columns[column.index], sheet.lines, heading, options)
+        heading = sheet.header[column.at]
+        cells, typed = numbers.parse(sheet.columns[column.at], sheet.lines, heading, options)
         values.append(cells)
         for station, variable, unit in labels:
             said = headings.variable(variable) or headings.Heading(variable or column.variable)
@@ -146,14 +147,14 @@ def _check_undated(sheet: Sheet, layout: Layout, undated: np.ndarray, log: Log) 
     valued = np.zeros(len(undated), bool)
     rows = np.flatnonzero(undated)
     for column in layout.values:
-        cells = sheet.columns[column.index][rows].cast(pl.String)
+        cells = sheet.columns[column.at][rows].cast(pl.String)
         valued[rows] |= cells.str.contains(r"^\s*[-+−(]?[.,]?\d").fill_null(False).to_numpy()
     last = np.flatnonzero(~undated).max(initial=-1)
     _check_one_table(sheet, rows[rows < last][:1000])
     for row in map(int, np.flatnonzero(valued)):
         stamp = [tidy(sheet.columns[layout.roles[role]][row]) for role in roles]
-        cells = [tidy(column[row]) for column in sheet.columns[:50]]
-        worded = any(_SUMMARY.fullmatch(word) for cell in cells for word in headings.words(cell))
+        texts = [tidy(column[row]) for column in sheet.columns[:50]]
+        worded = any(_SUMMARY.fullmatch(word) for cell in texts for word in headings.words(cell))
         # A span of years heads a row of normals, and 'lat' or 'height' one that describes the stations.
         worded |= any(re.fullmatch(r"\d{4} ?[-–] ?\d{4}", cell) or headings.role(cell) for cell in stamp)
         repeated = any(

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError, InputError
-from stationcast.readers import dates, headings, numbers
-from stationcast.readers.columns import Clues, few, value_columns
-from stationcast.readers.layout import STATION_LINE, Column, Layout, tidy
+from stationcast.readers import headings
 from stationcast.readers.options import Log, NoTableError, Options, listed
 from stationcast.readers.record import encode
-from stationcast.readers.sheets import Sheet
+from stationcast.readers.table import dates, numbers
+from stationcast.readers.table.columns import Clues, few, value_columns
+from stationcast.readers.table.layout import STATION_LINE, Column, Layout, tidy
+from stationcast.readers.table.sheets import Sheet
 
 _TIME_ROLES = ("time", "clock", "year", "month", "day", "doy", "hour", "minute")
 _COUNTED = re.compile(r"(?:d|day|dia|tag|jour|m|x|v|value|drf)?[ _]?0?([1-9]\d?)日?", re.I)
@@ -25,7 +26,7 @@ def describe(sheet: Sheet, station: str, names: list[str], options: Options, log
     """
     roles, values = _by_hand(sheet, options)
     mapped = bool(values) or "value" in roles
-    taken = {column.index for column in values}
+    taken = {column.at for column in values}
 
     def free() -> list[int]:
         used = {*taken, *roles.values()}
@@ -246,7 +247,7 @@ def _in_blocks(sheet: Sheet, index: int, rows: pl.Series) -> bool:
         return False
     folded = cells.cast(pl.String).str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
     labels, places = encode(folded.fill_null(strategy="forward"))
-    blocks = np.count_nonzero(np.diff(places)) + 1
+    blocks = int(np.count_nonzero(np.diff(places))) + 1
     if blocks > 1 and all(headings.month(label) or dates.looks_dated(label) for label in labels):
         return False
     return blocks == len(labels) and (blocks == 1 or 12 * blocks <= len(cells))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,8 @@ def dataset(table: pl.DataFrame) -> xr.Dataset:
 def time_series(table: pl.DataFrame, positions: pl.DataFrame, monthly: bool) -> xr.Dataset:
     """Observations as one array [station, time] for each variable, on an unbroken calendar."""
     every = "1mo" if monthly else "1d"
-    times = pl.date_range(table["time"].min(), table["time"].max(), every, eager=True)  # type: ignore[call-overload]
+    span = pl.date_range(pl.col("time").min(), pl.col("time").max(), every)
+    times = table.select(span).to_series()
     stations = positions["station"]
     shape = (len(stations), len(times))
     if math.prod(shape) * table["variable"].n_unique() > MAX_CELLS:
@@ -145,7 +147,7 @@ def _array(column: pl.Series) -> np.ndarray:
     return column.cast(pl.String).fill_null("").to_numpy()
 
 
-def _dense(column: pl.Series, shape: "tuple[int, ...] | list[int]", cells: "tuple | list") -> np.ndarray:
+def _dense(column: pl.Series, shape: Sequence[int], cells: Sequence[np.ndarray]) -> np.ndarray:
     values = _array(column)
     kind = values.dtype.kind
     if kind in "iub" and len(values) < math.prod(shape):

@@ -9,15 +9,19 @@ from dataclasses import replace
 import polars as pl
 
 from stationcast.core.errors import InputError, require
-from stationcast.readers import cma, cpt, excel, ghcn, headings, services, sheets, sources, tables
+from stationcast.readers import headings, sources
 from stationcast.readers.aggregate import by_step
 from stationcast.readers.clean import check_first_year, clean, merged
 from stationcast.readers.derived import with_midpoint
-from stationcast.readers.layout import melt
+from stationcast.readers.formats import cma, cpt, ghcn, services
+from stationcast.readers.formats.service import Service
 from stationcast.readers.options import Log, NoTableError, Options
 from stationcast.readers.record import Record
-from stationcast.readers.sheets import Sheet
 from stationcast.readers.sources import Source
+from stationcast.readers.table import excel, sheets
+from stationcast.readers.table.layout import melt
+from stationcast.readers.table.roles import describe
+from stationcast.readers.table.sheets import Sheet
 
 _NETCDF = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 # Text formats that are not one table under a header, each with a pattern that its first lines match.
@@ -47,7 +51,7 @@ def read_source(source: Source, options: Options, log: Log) -> list[Record]:
         return read_sheet(parquet(source.data), station, [source.stem], options, log)
     if source.data.startswith(_NETCDF):
         require("netcdf", "Reading NetCDF")
-        from stationcast.readers import netcdf
+        from stationcast.readers.formats import netcdf
 
         return finish(netcdf.read_file(source.data, station, options, log), options, log)
     if source.data.startswith(excel.MAGIC):
@@ -117,7 +121,7 @@ def _read_workbook(source: Source, options: Options, log: Log) -> list[Record]:
     return records
 
 
-def service_of(sheet: Sheet, options: Options) -> services.Service | None:
+def service_of(sheet: Sheet, options: Options) -> Service | None:
     return None if options.columns else services.recognise(sheet)
 
 
@@ -130,9 +134,9 @@ def parquet(data: bytes) -> Sheet:
 
 def read_sheet(sheet: Sheet, station: str, names: list[str], options: Options, log: Log) -> list[Record]:
     if service := service_of(sheet, options):
-        record = services.read(service, sheet, station, options, log)
+        record = service.read(sheet, station, options, log)
     else:
-        record = melt(sheet, tables.describe(sheet, station, names, options, log), options, log)
+        record = melt(sheet, describe(sheet, station, names, options, log), options, log)
         check_first_year(record)
     return finish(by_step(record), options, log)
 

@@ -4,14 +4,16 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
 import polars as pl
 
 from stationcast.core.errors import InputError
-from stationcast.readers import dates, headings, numbers, units
+from stationcast.readers import headings, units
 from stationcast.readers.options import NoTableError
+from stationcast.readers.table import dates, numbers
 
 MAX_COLUMNS = 20_000
 HEAD_LINES = 300
@@ -40,8 +42,11 @@ class Sheet:
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these headings that is there, whatever its case and punctuation."""
-        keys = [headings.key(heading) for heading in self.header]
-        return next((keys.index(key) for key in map(headings.key, names) if key in keys), None)
+        return next((self._places[key] for key in map(headings.key, names) if key in self._places), None)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {headings.key(heading): index for index, heading in reversed(list(enumerate(self.header)))}
 
     def get(self, *names: str) -> pl.Series | None:
         index = self.find(*names)

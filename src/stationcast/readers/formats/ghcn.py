@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from stationcast.core.errors import InputError
-from stationcast.readers import sheets
-from stationcast.readers.layout import Column, Layout, melt, without
 from stationcast.readers.options import FLAGGED, Log, Options
 from stationcast.readers.record import Key, Record, recast
 from stationcast.readers.sources import Source
+from stationcast.readers.table import sheets
+from stationcast.readers.table.layout import Column, Layout, melt, without
 
 _DAILY = {
     "TAVG": ("tmean", "0.1degC"),
@@ -136,7 +136,7 @@ def _record(
     log: Log,
 ) -> Record:
     present = real & (value != _MISSING)
-    log.left_out[FLAGGED] += np.count_nonzero(present & failed)
+    log.left_out[FLAGGED] += int(np.count_nonzero(present & failed))
     keep = present & ~failed
     rows = np.repeat(series, keep.sum(axis=1))
     return Record.build(

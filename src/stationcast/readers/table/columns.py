@@ -8,9 +8,9 @@ from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import VARIABLES
 from stationcast.readers import headings, units
 from stationcast.readers.headings import Heading
-from stationcast.readers.layout import Column, tidy
 from stationcast.readers.options import Log, NoTableError, Options, listed
-from stationcast.readers.sheets import Sheet
+from stationcast.readers.table.layout import Column, tidy
+from stationcast.readers.table.sheets import Sheet
 
 _TOTALS = {"total", "mean", "average", "avg", "annual", "ann", "sum", "summe", "合计", "平均"}
 _MEAN = re.compile(r"(mean|avg|average|mittel|moyenne|media|平均)\W*(\(|$)", re.I)

@@ -38,10 +38,13 @@ def _check_extent(data: bytes) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away could take all the memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            width = height = 0
-            for cell in re.finditer(rb'\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>', archive.read(name)):
-                height = max(height, int(cell[2]))
-                width = max(width, sum((letter - 64) * 26**at for at, letter in enumerate(cell[1][::-1])))
+            xml = archive.read(name)
+            # A cell that is only styled closes itself, and takes no room.
+            height = max(map(int, set(re.findall(rb'r="[A-Z]+(\d{1,9})"[^>/]*>', xml))), default=0)
+            columns = set(re.findall(rb'r="([A-Z]{1,3})\d+"[^>/]*>', xml))
+            width = max(
+                (sum((c - 64) * 26**n for n, c in enumerate(one[::-1])) for one in columns), default=0
+            )
             if width * height > MAX_CELLS:
                 raise InputError(
                     f"a sheet spans {height:,} rows by {width:,} columns, past the limit of "

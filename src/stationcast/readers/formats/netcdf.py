@@ -10,11 +10,12 @@ import xarray as xr
 
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import VARIABLES
-from stationcast.readers import clocks, dates, headings, numbers, positions
+from stationcast.readers import clocks, headings, positions
 from stationcast.readers.aggregate import by_step
-from stationcast.readers.layout import tidy
 from stationcast.readers.options import Log, NoTableError, Options
 from stationcast.readers.record import DAY, Key, Record
+from stationcast.readers.table import dates, numbers
+from stationcast.readers.table.layout import tidy
 
 MAX_VALUES = 200_000_000
 _STANDARD = {

@@ -1,0 +1,1 @@
+"""Climate indices, the user's own series and outside forecasts."""
