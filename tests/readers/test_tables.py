@@ -284,6 +284,15 @@ def test_a_large_file_is_read_like_a_small_one(saved, last, value):
         pl.DataFrame({"date": days}), how="cross"
     )
     text = table.with_columns(rain=1.5).write_csv() + f"009,{last}\n"
-    assert len(text) > sheets._LARGE
+    assert len(text) > 2 * sheets.HEAD_BYTES
     found = read(saved(text)).table
     assert (len(found), found.row(-1)) == (len(table) + 1, ("009", "precip", dt.date(2020, 1, 1), value))
+
+
+def test_many_rows_in_any_order():
+    rows = pl.int_range(300_000, eager=True)
+    table = pl.DataFrame(
+        {"station": rows // 1000 + 100, "variable": "flow", "time": rows % 1000, "value": rows / 7}
+    )
+    table = table.cast({"station": pl.String, "time": pl.Date})
+    assert read(table.sample(fraction=1, shuffle=True, seed=0)).table.equals(table)

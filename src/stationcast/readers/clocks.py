@@ -50,6 +50,8 @@ def instants(clock: np.ndarray, series: np.ndarray, zone: str) -> np.ndarray:
 def changing_zone(clock: np.ndarray, series: np.ndarray) -> str | None:
     """A zone whose clock changes explain the skipped and repeated hours of the longest series."""
     longest = clock[series == np.bincount(series).argmax()]
+    days = longest.astype("datetime64[us]").astype("datetime64[D]")
+    longest = longest[np.is_busday(days, weekmask="Sat Sun")]  # when all of these zones change
     alone = np.zeros(len(longest), np.int32)
 
     def uneven(times: np.ndarray) -> int:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -137,6 +138,11 @@ def _read(item: tuple[Any, bool], options: Options) -> list[tuple[str, list[Reco
                 log,
             )
         ]
+    if isinstance(given, Path):
+        log = Log()
+        with suppress(NoTableError), dispatch.naming(str(given)):
+            if (records := dispatch.read_large(given, options, log)) is not None:
+                return [(str(given), records, log)]
     results = []
     for source in opened(given, chosen):
         log = Log()

@@ -12,6 +12,7 @@ import polars as pl
 from stationcast.core import calendar
 from stationcast.core.errors import InputError
 from stationcast.core.panel import Panel
+from stationcast.core.parallel import pmap
 
 Step: TypeAlias = Literal["subdaily", "daily", "monthly"]
 
@@ -59,9 +60,11 @@ class Record:
         rank = {key: row for row, key in enumerate(ordered)}
         # NumPy's stable sort is a radix sort up to 16 bits.
         series = np.array([rank[key] for key in keys], np.uint16 if len(keys) < 2**16 else np.int32)[series]
-        rows = np.argsort(series, kind="stable") if (series[1:] < series[:-1]).any() else slice(None)
-        edges = np.searchsorted(series[rows], np.arange(len(ordered) + 1, dtype=series.dtype))
-        whole = cls(ordered, edges, time[rows], value[rows], step, None if offset is None else offset[rows])
+        columns = [series, time, value] + ([] if offset is None else [offset])
+        if (series[1:] < series[:-1]).any():
+            columns = _sorted_by_first(columns)
+        edges = np.searchsorted(columns[0], np.arange(len(ordered) + 1, dtype=series.dtype))
+        whole = cls(ordered, edges, columns[1], columns[2], step, *columns[3:])
         return whole.where(~np.isnan(whole.value))._in_time_order()
 
     @classmethod
@@ -189,6 +192,28 @@ class Record:
         return replace(self, time=self.time[order], value=self.value[order], offset=offset)
 
 
+def _sorted_by_first(columns: list[np.ndarray]) -> list[np.ndarray]:
+    """A stable counting sort, in blocks that fit the processor's cache."""
+    series = columns[0]
+    count = int(series.max()) + 1
+    size = max(2**17, 16 * count)
+    blocks = [slice(start, start + size) for start in range(0, len(series), size)]
+    held = np.array([np.bincount(series[block], minlength=count) for block in blocks])
+    totals = held.sum(axis=0)
+    # Where each series' rows from each block go, less where they are in the sorted block.
+    shifts = (totals.cumsum() - totals) + (held.cumsum(axis=0) - held) - (held.cumsum(axis=1) - held)
+    found = [np.empty_like(column) for column in columns[1:]]
+
+    def move(index: int) -> None:
+        order = np.argsort(series[blocks[index]], kind="stable")
+        places = np.repeat(shifts[index], held[index]) + np.arange(len(order))
+        for column, target in zip(columns[1:], found, strict=True):
+            target[places] = column[blocks[index]][order]
+
+    list(pmap(move, range(len(blocks)), threads=True))
+    return [np.repeat(np.arange(count, dtype=series.dtype), totals), *found]
+
+
 def recast(periods: np.ndarray, old: str, new: str) -> np.ndarray:
     """Days ('D') as months ('M') or the reverse. A look-up table is much quicker than NumPy's calendar."""
     if not len(periods):
@@ -208,7 +233,8 @@ def encode(column: pl.Series) -> tuple[list, np.ndarray]:
             return labels, np.repeat(codes, runs["len"].to_numpy())
     distinct = column.unique(maintain_order=True)
     if column.dtype == pl.String and not distinct.has_nulls():
-        places = column.cast(pl.Enum(distinct)).to_physical()
+        coded = pl.first().cast(pl.Enum(distinct)).to_physical()
+        places = column.to_frame().lazy().select(coded).collect(engine="streaming").to_series()
     else:
         places = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=0)
     return distinct.to_list(), places.cast(pl.Int32).to_numpy()

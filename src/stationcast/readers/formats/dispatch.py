@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
@@ -42,6 +43,18 @@ def naming(place: str) -> Iterator[None]:
     except InputError as error:
         error.args = (f"{place}: {error}",)
         raise
+
+
+def read_large(path: Path, options: Options, log: Log) -> list[Record] | None:
+    """The records of a large, tidy text table, which is never copied into memory. None for any other file."""
+    if path.stat().st_size < 2 * sheets.HEAD_BYTES:
+        return None
+    with path.open("rb") as file:
+        start = file.read(sheets.HEAD_BYTES)
+    if not start.isascii() or any(pattern.search(start[:4000]) for pattern, _ in _TEXT_FORMATS):
+        return None
+    sheet = sheets.from_large(start, path)
+    return sheet and read_sheet(sheet, options.station or path.stem, [path.stem], options, log)
 
 
 def read_source(source: Source, options: Options, log: Log) -> list[Record]:

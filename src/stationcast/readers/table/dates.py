@@ -95,10 +95,14 @@ def whole(cells: pl.Series, options: Options, log: Log) -> Times:
             return Times(clock, valid, "subdaily", clock - cells.dt.epoch("us").fill_null(0).to_numpy())
         return Times(clock, valid, "subdaily")
     cells = cells.cast(pl.String)
-    if cells.head(50).str.contains(r"^\d{4}-\d\d-\d\d$").all():
-        days = cells.str.to_date("%Y-%m-%d", strict=False)
-        if days.null_count() == cells.null_count() and (days.min() or dt.date.min).year > 99:  # type: ignore[union-attr]
-            return Times(days.to_physical().fill_null(0).to_numpy(), valid, "daily")
+    # Nearly every large file is in ISO's order throughout, which Polars reads much more quickly.
+    if found := re.fullmatch(
+        r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?)?", str(cells.first(ignore_nulls=True))
+    ):
+        form = "%Y-%m-%d" + (f"{found[1]}%H:%M" if found[1] else "") + ":%S" * bool(found[2])
+        parsed = cells.str.strptime(pl.Datetime("us") if found[1] else pl.Date, form, strict=False)
+        if parsed.null_count() == cells.null_count() and (parsed.dt.year() > 99).all():
+            return whole(parsed, options, log)
     texts, places = encode(cells.fill_null(""))
     return _written(pl.Series(texts, dtype=pl.String), options, log).take(places)
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -34,11 +35,14 @@ def mostly_numeric(cells: pl.Series, options: Options) -> bool:
         return cells.dtype.is_numeric() or cells.dtype == pl.Null
     filled = cells.drop_nulls()
     sample = filled.gather_every(max(len(filled) // 200, 1))
+    if 2 * sample.str.contains(r"^\s*-?(0|[1-9]\d*)([.,]\d+)?\s*$").sum() > len(sample):
+        return True
     codes = listed(options.missing, None)
-    texts = [text.strip() for text in sample if not is_missing(text) and text.strip() not in codes]
+    counts = Counter(sample.str.strip_chars())
+    texts = {text: count for text, count in counts.items() if not is_missing(text) and text not in codes}
     # A leading zero marks an id.
-    amounts = [looks_numeric(text) and not re.fullmatch(r"0\d+", text) for text in texts]
-    return 2 * sum(amounts) > len(texts) or not texts
+    amounts = [count for text, count in texts.items() if looks_numeric(text) and not re.match(r"0\d+$", text)]
+    return 2 * sum(amounts) > sum(texts.values()) or not texts
 
 
 def parse(cells: pl.Series, lines: pl.Series, heading: str, options: Options) -> tuple[np.ndarray, str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -17,8 +18,7 @@ from stationcast.readers.table import dates, numbers
 
 MAX_COLUMNS = 20_000
 HEAD_LINES = 300
-_HEAD_BYTES = 2_000_000
-_LARGE = 4_000_000
+HEAD_BYTES = 2_000_000
 _SPACES = " "
 _TIMED = ("time", "clock", "year", "month")
 
@@ -66,31 +66,37 @@ def from_frame(frame: pl.DataFrame) -> Sheet:
 
 def from_text(text: bytes) -> Sheet:
     """From UTF-8 whose fields are parted by commas, semicolons, tabs, bars or spaces."""
-    lines = head(text)
-    found = [
-        (_locate(list(_split(lines, mark))), mark) for mark in ",;\t|" if any(mark in line for line in lines)
-    ]
-    best = max((one for one in found if one[0]), key=lambda one: one[0].rank, default=None)  # type: ignore[union-attr]
-    if not best or not best[0].rank[0]:  # type: ignore[union-attr]
-        spaced = _locate(list(_split(lines, _SPACES)))
-        if spaced and (not best or spaced.rank[0]):
-            best = (spaced, _SPACES)
-    if not best or not best[0]:
-        raise _no_table(lines)
-    top, mark = best[0], best[1]
+    lines = _head(text)
+    top, mark = _separated(lines)
     if mark == _SPACES:
         text, mark = tabbed(text), "\t"
-    width = len(top.header) + 1
-    types = _types(top.header, list(_split(lines[top.first : -1], mark))) if len(text) > _LARGE else {}
-    *columns, excess = delimited(text, mark, width, top.first, types)
-    return Sheet(
-        top.header,
-        columns,
-        numbered(top.first + 1, len(excess)),
-        "\n".join(lines[: top.row]),
-        top.groups,
-        excess,
-    )
+    return _sheet(top, lines, delimited(text, mark, len(top.header) + 1, top.first))
+
+
+def from_large(start: bytes, path: Path) -> Sheet | None:
+    """A tidy file that begins with `start`, in half the time: Polars maps it and parses it in one pass.
+
+    None if it has no ISO dates and plain decimals to parse, or if any cell of theirs is something else.
+    """
+    lines = _head(start)
+    if len(lines) < HEAD_LINES or any("\r" in line for line in lines):
+        return None
+    top, mark = _separated(lines)
+    types: list[Any] = [pl.String] * (len(top.header) + 1)
+    for index, (heading, *cells) in enumerate(
+        zip(top.header, *_split(lines[top.first :], mark), strict=False)
+    ):
+        if cells and all(re.fullmatch(r"\d{4}-\d\d-\d\d", cell) for cell in cells):
+            types[index] = pl.Date
+        elif headings.role(heading) == "value" or headings.variable(heading):
+            pointed = any(re.fullmatch(r"-?\d+\.(\d\d?|\d{4,})", cell) for cell in cells)
+            types[index] = pl.Float64 if pointed else pl.String
+    if mark == _SPACES or pl.Float64 not in types or len(types) > 100:
+        return None
+    try:
+        return _sheet(top, lines, _parse(path, mark, types, top.first))
+    except pl.exceptions.PolarsError:
+        return None
 
 
 def from_cells(cells: pl.DataFrame) -> Sheet:
@@ -104,57 +110,61 @@ def from_cells(cells: pl.DataFrame) -> Sheet:
     return Sheet(top.header, body.get_columns(), numbered(top.first + 1, body.height), title, top.groups)
 
 
-def head(text: bytes) -> list[str]:
-    lines = text[:_HEAD_BYTES].split(b"\n", HEAD_LINES)[:HEAD_LINES]
-    return [line.decode(errors="replace").rstrip("\r") for line in lines]
-
-
 def tabbed(text: bytes) -> bytes:
     """Fields that runs of spaces part, parted by one tab."""
     return b"\n".join(b"\t".join(line.split()) for line in text.split(b"\n"))
 
 
-def delimited(
-    text: bytes, separator: str, width: int, skip: int = 0, types: dict[int, Any] | None = None
-) -> list[pl.Series]:
-    """Exactly `width` columns, with a row for every line after the first `skip`.
-
-    They are text, but for those in `types` if every cell of them fits.
-    """
-    _check_width(width)
+def delimited(text: bytes, separator: str, width: int, skip: int = 0) -> list[pl.Series]:
+    """Exactly `width` columns of text, with a row for every line after the first `skip`."""
+    _check_width(width - 1)
     if width > 100 and width * text.count(b"\n") > 20 * len(text):
         raise InputError(f"the header has {width:,} columns, but nearly all rows are much shorter.")
     try:
-        return pl.read_csv(
-            text,
-            has_header=False,
-            separator=separator,
-            skip_lines=skip,
-            schema={f"column_{index}": (types or {}).get(index, pl.String) for index in range(width)},
-            truncate_ragged_lines=True,
-            extra_columns="ignore",
-            missing_columns="insert",
-            raise_if_empty=False,
-        ).get_columns()
+        return _parse(text, separator, [pl.String] * width, skip)
     except pl.exceptions.PolarsError as error:
-        if types:
-            return delimited(text, separator, width, skip)
         odd = (n for n, line in enumerate(text.split(b"\n"), 1) if n > skip and line.count(b'"') % 2)
         line = next(odd, None)
         cause = f"line {line} has a quote mark that is not closed" if line else str(error).split("\n")[0]
         raise InputError(f"{cause}. Correct it, or save the table again as CSV.") from None
 
 
-def _types(header: list[str], rows: list[list[str]]) -> dict[int, Any]:
-    """The columns that begin with ISO dates or plain decimals. Parsing them while reading halves the time."""
-    types: dict[int, Any] = {}
-    for index, (heading, *cells) in enumerate(zip(header, *rows, strict=False)):
-        if cells and all(re.fullmatch(r"\d{4}-\d\d-\d\d", cell) for cell in cells):
-            types[index] = pl.Date
-        elif headings.role(heading) == "value" or headings.variable(heading):
-            pointed = any(re.fullmatch(r"-?\d+\.(\d\d?|\d{4,})", cell) for cell in cells)
-            types |= {index: pl.Float64} if pointed else {}
-    return types
+def _parse(source: bytes | Path, separator: str, types: list[Any], skip: int) -> list[pl.Series]:
+    return pl.read_csv(
+        source,
+        has_header=False,
+        separator=separator,
+        skip_lines=skip,
+        schema={f"column_{index}": dtype for index, dtype in enumerate(types)},
+        truncate_ragged_lines=True,
+        extra_columns="ignore",
+        missing_columns="insert",
+        raise_if_empty=False,
+        glob=False,
+    ).get_columns()
+
+
+def _head(text: bytes) -> list[str]:
+    lines = text[:HEAD_BYTES].split(b"\n", HEAD_LINES)[:HEAD_LINES]
+    return [line.decode(errors="replace").removesuffix("\r") for line in lines]
+
+
+def _separated(lines: list[str]) -> tuple["_Top", str]:
+    """The header under the separator that gives the best one. Spaces are the last resort."""
+    marks = [mark for mark in ",;\t|" if any(mark in line for line in lines)]
+    found = [(top, mark) for mark in marks if (top := _locate(list(_split(lines, mark))))]
+    if not any(top.rank[0] for top, _ in found):
+        spaced = _locate(list(_split(lines, _SPACES)))
+        found += [(spaced, _SPACES)] if spaced and (spaced.rank[0] or not found) else []
+    if not found:
+        raise _no_table(lines)
+    return max(found, key=lambda one: one[0].rank)
+
+
+def _sheet(top: "_Top", lines: list[str], columns: list[pl.Series]) -> Sheet:
+    *cells, excess = columns
+    title = "\n".join(lines[: top.row])
+    return Sheet(top.header, cells, numbered(top.first + 1, len(excess)), title, top.groups, excess)
 
 
 def _check_width(width: int) -> None:
