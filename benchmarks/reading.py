@@ -19,13 +19,10 @@ YEARS = 30
 FWF_SAMPLE = 20
 
 
-def quickest(work: Callable[[], object], repeats: int = 3) -> float:
-    seconds = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - began)
-    return min(seconds)
+def timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
 
 
 def long_csv(folder: Path, rows: int) -> None:
@@ -42,7 +39,8 @@ def long_csv(folder: Path, rows: int) -> None:
     path = folder / "long.csv"
     for order in ("station", "time"):
         table.sort(order, maintain_order=True).write_csv(path)
-        ours, bare = quickest(lambda: read(path).panel), quickest(lambda: pl.read_csv(path))
+        pairs = [(timed(lambda: read(path).panel), timed(lambda: pl.read_csv(path))) for _ in range(5)]
+        ours, bare = np.min(pairs, axis=0)
         print(
             f"{rows:,} rows of long CSV by {order}: {ours:.2f} s to a panel, "
             f"{ours / bare:.1f}x read_csv's {bare:.2f} s"
@@ -61,12 +59,10 @@ def dly_files(folder: Path, count: int) -> None:
     paths = [folder / f"XX{n:09}.dly" for n in range(count)]
     for path in paths:
         path.write_text("".join(f"{path.stem}{line}\n" for line in lines))
-    ours = quickest(lambda: read(folder), 1)
+    ours = timed(lambda: read(folder))
     sample = paths[:FWF_SAMPLE]
     widths = [11, 4, 2, 4] + [5, 1, 1, 1] * 31
-    each = quickest(lambda: [pd.read_fwf(path, widths=widths, header=None) for path in sample], 1) / len(
-        sample
-    )
+    each = timed(lambda: [pd.read_fwf(path, widths=widths, header=None) for path in sample]) / len(sample)
     print(
         f"{count:,} .dly files of {YEARS} years: {ours:.2f} s, {each * count / ours:.1f}x faster than "
         f"read_fwf's {each * count:.0f} s (from {len(sample)} files)"

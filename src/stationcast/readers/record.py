@@ -231,11 +231,15 @@ def encode(column: pl.Series) -> tuple[list, np.ndarray]:
         if len(runs) * 4 < len(column):
             labels, codes = encode(runs["value"])
             return labels, np.repeat(codes, runs["len"].to_numpy())
-    distinct = column.unique(maintain_order=True)
-    if column.dtype == pl.String and not distinct.has_nulls():
-        coded = pl.first().cast(pl.Enum(distinct)).to_physical()
-        places = column.to_frame().lazy().select(coded).collect(engine="streaming").to_series()
+    if column.dtype == pl.String and not column.has_nulls():
+        # In rows sorted by time, every station has usually been seen early on.
+        for seen in (column.head(100_000), column):
+            distinct = seen.unique(maintain_order=True)
+            places = column.cast(pl.Enum(distinct), strict=False).to_physical()
+            if not places.has_nulls():
+                break
     else:
+        distinct = column.unique(maintain_order=True)
         places = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=0)
     return distinct.to_list(), places.cast(pl.Int32).to_numpy()
 

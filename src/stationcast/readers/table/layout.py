@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.errors import InputError
+from stationcast.core.parallel import pmap
 from stationcast.readers import clocks, headings
 from stationcast.readers.options import CODED, Log, NoTableError, Options
 from stationcast.readers.positions import degrees
@@ -27,6 +29,8 @@ STATION_LINE = re.compile(
     r"([^\s,;\"][^\n\t,;\"]*)"
 )
 """A line above a table that names its station."""
+
+_LABELS = ("station", "variable", "unit")
 
 
 class Column(NamedTuple):
@@ -62,7 +66,7 @@ def melt(sheet: Sheet, layout: Layout, options: Options, log: Log) -> Record:
     if sheet.excess is not None and sheet.excess.count():
         _check_excess(sheet)
 
-    labels, series = combine([_labels(sheet, layout, role) for role in ("station", "variable", "unit")])
+    labels, series = combine(list(pmap(partial(_labels, sheet, layout), _LABELS, threads=True)))
     _positions(sheet, layout, labels, series, log)
     time, offset = _instants(parsed, series, bool(layout.stamps), options, log)
     keys, values = [], []
