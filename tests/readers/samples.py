@@ -97,8 +97,8 @@ SAMPLES = {
         "Location 1000E 2000N, 20 metres amsl until 1989,\n& 1100E 2000N, Lat 52.500 Lon -1.250, 25 metres amsl\n"
         "Estimated data is marked with a * after the value.\n"
         "   yyyy  mm   tmax    tmin      af    rain     sun\n              degC    degC    days      mm   hours\n"
-        "   2020   1    8.4    -2.4       4    62.8     ---\n"
-        "   2020   2    3.2*    1.8*     19*    ---    70.5#\n"
+        "   2020   1    8.4||  -2.4       4    62.8  Change to the new site\n"
+        "   2020   2    3.2*    1.8*     19*    ---    70.5$  all data from the hill\n"
         "   2020   3   10.0     4.0       0    20.0*  100.0#  Provisional\nSite closed\n",
         held(
             "Little Hill",

@@ -176,6 +176,7 @@ def test_the_order_of_day_and_month_is_settled_by_a_high_day_or_by_even_spacing(
         ("Rain\nYear,Nov,Dec,Jan\n2020,1,2,3\n", "run past December"),
         ("Station: A\ndate,rain\n2020-01,1\n\nBath\ndate,rain\n2020-02,1\n", "line 5 begins a second table"),
         ("date,rain\n2020.09,1\n2020.1,1\n2020.11,1\n", "line 3: '2020.1' is not a date"),
+        ("date     tmax  rain\n2020-01  10.5  20.5\n2020-02        30.5\n", "line 3 has a blank"),
         ("year,rain\n2019,800\n2020,700\n", "yearly values"),
         ("date,rain\n" + "".join(f"20{year}-01-01,800\n" for year in range(10, 20)), "365 days apart"),
         (

@@ -54,7 +54,7 @@ def read_large(path: Path, options: Options, log: Log) -> list[Record] | None:
     if not start.isascii() or any(pattern.search(start[:4000]) for pattern, _ in _TEXT_FORMATS):
         return None
     sheet = sheets.from_large(start, path)
-    return sheet and read_sheet(sheet, options.station or path.stem, [path.stem], options, log)
+    return read_sheet(sheet, options.station or path.stem, [path.stem], options, log) if sheet else None
 
 
 def read_source(source: Source, options: Options, log: Log) -> list[Record]:

@@ -1,6 +1,7 @@
 """Weather services' tables, each a declaration over the shared table reader."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -55,6 +56,12 @@ def _open_meteo_place(sheet: Sheet, default: str, log: Log) -> str:
     names, cells = (line.replace('"', "").split(mark[0]) for line in found.groups())
     about = {headings.key(name): cell.strip() for name, cell in zip(names, cells, strict=False)}
     return _point(about.get("latitude", ""), about.get("longitude", ""), log)
+
+
+def _metoffice_table(sheet: Sheet) -> Sheet:
+    """Without the marks after values (*, #, $, ||) and the remarks that follow a row, such as Provisional."""
+    columns = [cells.cast(pl.String).str.replace(r"[*#$|]+$|^[A-Za-z]{3,}$", "") for cells in sheet.columns]
+    return replace(sheet, columns=columns)
 
 
 def _metoffice_place(sheet: Sheet, default: str, log: Log) -> str:
@@ -137,6 +144,7 @@ SERVICES = (
         "yyyy,mm,af",
         {"tmax": "tmax degC", "tmin": "tmin degC", "rain": "precip mm", "sun": "sunshine hours"},
         midpoint=True,
+        prepare=_metoffice_table,
         place=_metoffice_place,
     ),
     Service(

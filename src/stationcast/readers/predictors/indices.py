@@ -31,15 +31,14 @@ def read(source: Source) -> tuple[Record, str] | None:
     codes = [float(code) for code in re.findall(rf"(?m)^[ \t]*({_VALUE})[ \t\r]*$", text)]
     noaa = bool(re.match(r"\s*\d{4}[ \t]+\d{4}\s*\n", text)) or "noaa.gov" in text.lower()
     years = [(int(year), re.findall(_VALUE, rest)) for year, rest in _YEAR_ROW.findall(text)]
+    if years and len(years[0][1]) == 1:  # the first and last year
+        years = years[1:]
     if rows := _SEASON_ROW.findall(text):
         about = f"noaa 3 month running mean {about}"
         rows = [(year, _SEASONS.index(season) // 4 + 1, value) for season, year, value in rows]
     elif (rows := _MONTH_ROW.findall(text)) or (noaa and (rows := _DATE_ROW.findall(text))):
         about = f"noaa {about}"
-    elif sum(len(values) > 11 for _, values in years) > 0.5 * max(len(years) - 1, 0) and not re.search(
-        r"(?i)\b(month|mm)\s", text[:200].split("\n")[0]
-    ):
-        years = years[1:] if len(years[0][1]) == 1 else years
+    elif 2 * sum(len(values) > 11 for _, values in years) >= len(years) == len(dict(years)) > 0:
         rows = [(year, month, value) for year, values in years for month, value in enumerate(values[:12], 1)]
         about = f"{'noaa ' * noaa}{about}"
     else:

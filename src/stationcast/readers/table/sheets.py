@@ -69,6 +69,7 @@ def from_text(text: bytes) -> Sheet:
     lines = _head(text)
     top, mark = _separated(lines)
     if mark == _SPACES:
+        _check_aligned(text, top)
         text, mark = tabbed(text), "\t"
     return _sheet(top, lines, delimited(text, mark, len(top.header) + 1, top.first))
 
@@ -165,6 +166,19 @@ def _sheet(top: "_Top", lines: list[str], columns: list[pl.Series]) -> Sheet:
     *cells, excess = columns
     title = "\n".join(lines[: top.row])
     return Sheet(top.header, cells, numbered(top.first + 1, len(excess)), title, top.groups, excess)
+
+
+def _check_aligned(text: bytes, top: "_Top") -> None:
+    """Among spaces, a blank cell would move the later ones into the wrong columns."""
+    full = b""
+    for number, line in enumerate(text.split(b"\n")[top.first :], top.first + 1):
+        fields = line.split()
+        if len(fields) >= len(top.header):
+            full = line
+        elif full and len(fields) > 1 and fields[0][:1].isdigit():
+            due = list(re.finditer(rb"\S+", full))[len(fields) - 1].end()
+            if len(line.rstrip()) - len(fields[-1]) > due:
+                raise InputError(f"line {number} has a blank among its values. Write NA in its place.")
 
 
 def _check_width(width: int) -> None:
