@@ -4,7 +4,8 @@
 
 Skill is CRPS skill in percent over the running climatology of the whole record, averaged over series. The
 interval of the gain is 95%, from resampling years. For `transfer`, every third station is cut to five years
-before the first origin, and only those stations are scored.
+before the first origin, and only those stations are scored. The base model is run on them alone, and among
+the long records; the gain is over the second.
 """
 
 import argparse
@@ -21,7 +22,7 @@ CASE = ["station", "variable", "time"]
 
 
 def hindcasts(
-    model: str, changes: dict, args: argparse.Namespace, shorten: bool = False
+    model: str, changes: dict, args: argparse.Namespace, short: str = ""
 ) -> tuple[pl.DataFrame, float]:
     """The scored cases of all four panels, and the seconds that they took."""
     tables, began = [], time.perf_counter()
@@ -29,11 +30,13 @@ def hindcasts(
         year = record["time"].max().year - 9
         stations = record["station"].unique().sort()[: args.stations].to_list()
         record = record.filter(pl.col("station").is_in(stations))
-        if shorten:
+        if short:
             stations = stations[::3]
             record = record.filter(
                 ~pl.col("station").is_in(stations) | (pl.col("time").dt.year() >= year - 5)
             )
+        if short == "alone":
+            record = record.filter(pl.col("station").is_in(stations))
         found = stationcast.backtest(
             record, models=model, settings=changes, start=str(year), horizon=1, every=args.every
         )
@@ -70,11 +73,11 @@ def main() -> None:
     args = parser.parse_args()
     reference, _ = hindcasts("climatology", {}, args)
 
-    def show(name: str, changes: dict, shorten: bool, base: np.ndarray | None = None) -> np.ndarray:
-        cases, seconds = hindcasts(name, changes, args, shorten)
+    def show(name: str, changes: dict, short: str, base: np.ndarray | None = None) -> np.ndarray:
+        cases, seconds = hindcasts(name, changes, args, short)
         skill = skills(cases, reference)
-        title = name + ", short records" * shorten
-        line = f"{title:34}{cases.n_unique(CASE[:2]):3} series  skill {skill[0]:6.2f}"
+        title = f"{name}, short records {short}" if short else name
+        line = f"{title:44}{cases.n_unique(CASE[:2]):3} series  skill {skill[0]:6.2f}"
         line += f"  80% band {100 * cases['inside'].mean():3.0f}%  {seconds:6.1f} s"
         if base is not None:
             line += "  gain {:+.2f} ({:+.2f} to {:+.2f})".format(
@@ -84,11 +87,14 @@ def main() -> None:
         return skill
 
     wrappers = args.wrappers.split(",")
-    bases = {short: show(args.base, {}, short) for short in sorted({one == "transfer" for one in wrappers})}
-    for wrapper in wrappers:
-        show(
-            f"{wrapper}+{args.base}", settings(args.set), wrapper == "transfer", bases[wrapper == "transfer"]
-        )
+    if others := [wrapper for wrapper in wrappers if wrapper != "transfer"]:
+        base = show(args.base, {}, "")
+        for wrapper in others:
+            show(f"{wrapper}+{args.base}", settings(args.set), "", base)
+    if "transfer" in wrappers:
+        show(args.base, {}, "alone")
+        base = show(args.base, {}, "among long ones")
+        show(f"transfer+{args.base}", settings(args.set), "among long ones", base)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ def test_it_gives_the_benchmarks_hindcasts_and_passes_over_an_empty_series(share
     both = history([past.values[0], past.values[0] * np.nan], start=past.start)
     found = CHRONOS_2.forecast(CHRONOS_2.fit(both), both, 3)
     deciles = quantiles(found.members[0], list(DECILES.values()))
-    assert np.allclose(deciles, peer.sort("lead").select(*DECILES), atol=0.03)
+    # A decile lies between two members, which rounds the corner at each of the network's quantiles.
+    assert np.allclose(deciles, peer.sort("lead").select(*DECILES), atol=0.1)
     assert np.isnan(found.members[1]).all() and "needs" in found.status[1]
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from stationcast.core.forecast import LEVELS, NORMAL
 
-# A predictor must pass this many standard errors, which chance does 3 times in 1,000.
+# A predictor must pass this many standard errors, which white noise does 3 times in 1,000.
 _SIGNIFICANT = 3.0
 _FEWEST_CASES = 36
+_BLOCKS = 40
 
 
 def errors_by_lead(residuals: np.ndarray, response: np.ndarray) -> Iterator[np.ndarray]:
@@ -83,5 +84,7 @@ def _score(errors: np.ndarray, chosen: np.ndarray, candidate: np.ndarray, run: i
     rest = pair - design @ np.linalg.lstsq(design, pair)[0]
     if rest[:, 1].std() <= 1e-6 * pair[:, 1].std() + 1e-12:
         return 0
-    blocks = np.add.reduceat(rest[:, 0] * rest[:, 1], np.arange(0, len(rest), run))
+    # What one predictor leaves of the errors can have a longer memory than they had, so blocks are generous.
+    length = max(run, len(rest) // _BLOCKS)
+    blocks = np.add.reduceat(rest[:, 0] * rest[:, 1], np.arange(0, len(rest), length))
     return abs(blocks.sum()) / (np.sqrt(np.sum(blocks**2)) + 1e-300)

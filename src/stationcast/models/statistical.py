@@ -155,7 +155,7 @@ class Statistical(ABC):
                 record = self._estimate(series, earlier)
                 filtered = self._filter(record, series, leads)
                 record |= _residual_tests(filtered.residuals, record["_terms"], past.freq)
-                _learn_errors(learnt, past, series, filtered, record["_terms"])
+                _learn_errors(learnt, past, series, filtered, record["_terms"], self.leads)
         except (
             Exception
         ) as error:  # the libraries raise bare exceptions, and one series must not stop the rest
@@ -238,9 +238,14 @@ def _features(past: History, lead: int) -> np.ndarray:
 
 
 def _learn_errors(
-    learnt: dict[str, np.ndarray], past: History, series: Series, filtered: Filtered, terms: int
+    learnt: dict[str, np.ndarray],
+    past: History,
+    series: Series,
+    filtered: Filtered,
+    terms: int,
+    horizon: int | None,
 ) -> None:
-    """Fill `learnt` for the leads up to a third of the record."""
+    """Fill `learnt` for the leads up to a third of the record, with predictors as far as the `horizon`."""
     count = int(np.count_nonzero(~np.isnan(filtered.residuals)))
     steps = np.arange(len(series.values))
     months = series.months(steps)
@@ -253,7 +258,7 @@ def _learn_errors(
         run = lead if series.freq == "daily" else 1
         spread, learnt["shape"][index] = lead_errors.distribution(errors, months, run)
         learnt["spread"][index] = spread * optimism
-        if _feature_names(past):
+        if _feature_names(past) and lead <= (horizon or lead):
             origins = series.start - past.start + steps - lead
             outside = np.where(origins >= 0, _features(past, lead)[:, origins.clip(0)], np.nan)
             features = np.vstack([series.values - errors, outside])

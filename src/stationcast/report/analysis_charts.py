@@ -126,7 +126,7 @@ def wavelet(found: Wavelet, start: int, freq: Freq) -> Chart:
         "scale": {"domain": [years[0], years[-1]], "nice": False, "zero": False},
         "axis": {"format": "d", "tickMinStep": 1, "grid": False},
     }
-    cell = {
+    cell: dict[str, Any] = {
         "x": x | {"field": "from"},
         "x2": {"field": "to"},
         "y": y | {"field": "short"},
@@ -246,7 +246,7 @@ def autocorrelation(table: pl.DataFrame, freq: Freq) -> Chart:
 def lag_correlations(table: pl.DataFrame, freq: Freq, of: str = "anomalies") -> Chart:
     """From `lag_correlations_table`: the correlation `of` 'anomalies' or 'values' with each variable."""
     rows = table.select("lag", "leading", r=of)
-    place = {
+    place: dict[str, Any] = {
         "x": {
             "field": "lag",
             "type": "ordinal",
