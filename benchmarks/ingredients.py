@@ -13,18 +13,14 @@ from stationcast.models.auto import Auto
 
 
 def without_features(rows, features):
-    """Holds those coefficients at zero, and hides the features from the small network."""
+    """Holds those coefficients at zero."""
     rows["mixing"][:] = np.eye(16)
     rows["coefficients"][:, features] = 0
     rows["pooled_precision"][:, features] = rows["own_precision"][:, features] = 30
-    rows["inner"][:, [feature for feature in features if feature < 12]] = 0
 
 
 REMOVED = {
-    "the regression and the small network": lambda rows: (
-        without_features(rows, range(16)),
-        rows["outer"].fill(0),
-    ),
+    "the regression": lambda rows: without_features(rows, range(16)),
     "learning the priors": lambda rows: rows.update(priors.starting_values("monthly")[0]),
     "shrinking the yearly cycle": lambda rows: rows["cycle_floor"].fill(10),
     "the trend": lambda rows: (
@@ -34,7 +30,7 @@ REMOVED = {
     ),
     "the seasonal spread": lambda rows: (rows["spread_floor"].fill(-30), rows["spread_gain"].fill(-30)),
     "skew and tails": lambda rows: (rows["shape_years"].fill(30), rows["shape"].fill(0)),
-    "the small network and recent unrest": lambda rows: (rows["outer"].fill(0), rows["linear"].fill(0)),
+    "spread that follows the recent past": lambda rows: rows["widening"].fill(0),
     "neighbours": lambda rows: without_features(rows, range(5, 8)),
     "the station's other variables": lambda rows: without_features(rows, range(8, 12)),
     "seasonal persistence": lambda rows: without_features(rows, range(12, 16)),

@@ -125,11 +125,8 @@ def starting_values(freq):
             np.array([[7, 4, 3, 4, 6], [7, 3, 3, 4, 6], [7, 4, 4, 6, 7], [7, 6, 6, 7, 7]]) + 1.5 * firm,
             1,
         ),
-        "inner": (np.random.default_rng(0).normal(0, 0.2, (25, 12)), 0.2),
-        "bias": (np.zeros(12), 0.2),
-        "outer": (np.zeros((12, 3)), 0.05),
-        "linear": (np.zeros(13), 0.1),
-        "widening": ([0.02], 0.05),
+        "distrust": (np.full(16, -1.5), 1.5),
+        "widening": (np.r_[np.zeros(13), 0.02], 0.1),
     }
     values = {name: np.array([value] * 3, dtype=float) for name, (value, _) in start.items()}
     values["trend"][samples.TEMPERATURE] = 0.1 if freq == "monthly" else 0.05

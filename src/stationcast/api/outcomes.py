@@ -1,5 +1,7 @@
 """What `forecast` and `backtest` give back."""
 
+import datetime as dt
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,13 +10,15 @@ from typing import Any
 import polars as pl
 
 from stationcast.api.result import TableResult, write_table
+from stationcast.core import calendar
 from stationcast.core.files import atomic, atomic_folder
 from stationcast.core.forecast import OK
 from stationcast.run.findings import Findings
+from stationcast.run.forecast import STALE_AFTER
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class _Verified(TableResult):
+class _Verified(TableResult, ABC):
     findings: Findings
 
     @property
@@ -51,8 +55,9 @@ class _Verified(TableResult):
         """What the models report of their last fit, such as ARIMA's orders and residual tests."""
         return self.findings.outcome.details
 
+    @abstractmethod
     def html(self) -> str:
-        raise NotImplementedError
+        """The report's text."""
 
     def report(self, path: str | Path) -> None:
         """Write the report: one HTML file that works offline."""
@@ -64,6 +69,14 @@ class _Verified(TableResult):
 class Outlook(_Verified):
     """One row for each station, variable and lead, with the skill shown there in past-only hindcasts."""
 
+    @property
+    def notes(self) -> list[str]:
+        freq = self.findings.freq
+        origin = calendar.period(self.table["origin"][0], freq)
+        old = calendar.period(dt.date.today(), freq) - origin > STALE_AFTER[freq]
+        ended = f"The input ends in {calendar.label(origin, freq)}, so this outlook is not for the present."
+        return super().notes + [ended] * old
+
     def plot(self, station: str | None = None, variable: str | None = None) -> Any:
         """The fan chart over recent history and the normal, as an Altair chart."""
         from stationcast.report import charts
@@ -71,7 +84,6 @@ class Outlook(_Verified):
         return charts.outlook(self.findings, station, variable)
 
     def html(self) -> str:
-        """The report's text."""
         from stationcast.report import reports
 
         return reports.outlook(self.findings)
@@ -93,7 +105,6 @@ class Backtest(_Verified):
         return charts.skill(self.findings)
 
     def html(self) -> str:
-        """The report's text."""
         from stationcast.report import reports
 
         return reports.backtest(self.findings)

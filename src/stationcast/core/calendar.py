@@ -23,6 +23,7 @@ def dates(periods: ArrayLike, freq: Freq) -> np.ndarray:
 
 def period(when: str | dt.date, freq: Freq) -> int:
     """The period that holds a date, or the first day of a text such as '2011' or '2011-03'."""
+    day: np.datetime64
     try:
         day = np.datetime64(when, "D")
     except ValueError:

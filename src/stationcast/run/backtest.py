@@ -124,9 +124,10 @@ def hindcast(panel: Panel, spec: Spec, task: Task, plan: Plan) -> Iterator[Outco
     """One model's hindcasts, a fit at a time."""
     spells = plan.spells(spec, panel.freq)
     if hasattr(spec.model, "refit"):
-        issuer = None
+        earlier = None
         for origins in spells:
-            issuer = Issuer.fit(panel, spec, task, int(origins[0]), issuer and issuer.fitted)
+            issuer = Issuer.fit(panel, spec, task, int(origins[0]), earlier)
+            earlier = issuer.fitted
             yield hindcast_spell(panel, spec, task, origins, issuer)
     else:
         small = spec.light and len(panel) * len(plan.origins) * task.leads < _WORTH_A_PROCESS

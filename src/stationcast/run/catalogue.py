@@ -103,7 +103,7 @@ def model(which: "str | Model | Spec", /, **settings: Any) -> Spec:
     else:
         own = _checked(which, repr(which))
         spec = Spec(type(own).__name__, own)
-    changes = {}
+    changes: dict[str, Any] = {}
     for setting, value in settings.items():
         names = named(spec.model, setting) if setting in ("seed", "leads", "window") else []
         if setting == "window" and value == "auto" and names:

@@ -8,10 +8,8 @@ from stationcast.core import calendar
 from stationcast.models.auto import climate, memory, regression, shapes
 from stationcast.models.auto.arrays import Array, Arrays, Sample, namespace, total
 
-FORECAST_PRIORS = ("limit", "seasonal_scale", "inner", "bias", "outer", "linear", "widening")
+FORECAST_PRIORS = ("limit", "seasonal_scale", "widening")
 """The priors that `predict` uses. A fit keeps them, so it forecasts the same under later priors."""
-
-_OWN_AND_SHARED = 12  # the features before the seasonal ones
 
 
 class Training(NamedTuple):
@@ -28,7 +26,6 @@ class Signal(NamedTuple):
     features: Array
     mean: Array
     width: Array
-    skew: Array
 
 
 def fit(prior: Arrays, sample: Sample, leads: np.ndarray) -> tuple[dict[str, Array], Training]:
@@ -56,8 +53,7 @@ def signal(
 ) -> Signal:
     """The forecast of anomalies from each of the sample's last `count` periods. `origin` is the fit's.
 
-    A small network, learnt with the priors, adjusts the regression: it widens the forecast after unsettled or
-    extreme months and for short records, and judges whether a large anomaly is a lasting shift.
+    The forecast widens after gaps, after unsettled or extreme periods, and for a short record.
     """
     xp, last_only = namespace(sample.values), count == 1
     half_lives = memory.HALF_LIVES[sample.freq]
@@ -79,25 +75,10 @@ def signal(
         xp.log((lately(news, half_life) + 0.2) / (lately(known, half_life) + 0.2))
         for half_life in half_lives[1:]
     ]
-    state = xp.concatenate([x[..., :_OWN_AND_SHARED], *unrest, xp.abs(x[..., 0:5:2])], axis=-1)
-    one = xp.ones_like(mean)
-    shortness = fitted["shortness"][..., None]
-    by_lead = [
-        mean,
-        xp.log(width),
-        one / leads,
-        one / np.sqrt(leads),
-        one * shortness,
-        one * fresh,
-        xp.abs(mean),
-    ]
-    inputs = xp.concatenate([state[:, :, None] * one[..., None], xp.stack(by_lead, axis=-1)], axis=-1)
-    inputs = inputs.reshape(len(x), -1, inputs.shape[-1])
-    changes = xp.tanh(inputs @ prior["inner"] + prior["bias"][:, None]) @ prior["outer"]
-    shift, stretch, skew = (changes[..., column].reshape(mean.shape) for column in range(3))
-    stretch = stretch + (inputs[..., _OWN_AND_SHARED:] @ prior["linear"][..., None]).reshape(mean.shape)
-    stretch = xp.clip(stretch + prior["widening"][..., None], -1.5, 1.5)
-    return Signal(x, mean + shift * width, width * xp.exp(stretch), 0.2 * skew)
+    signs = [*unrest, xp.abs(x[..., :1]), xp.abs(x[..., 2:3]), xp.abs(x[..., 4:5]), mean, xp.abs(mean)]
+    signs += [xp.log(width), 1 / leads, leads**-0.5, fitted["shortness"][..., None], fresh, 1]
+    stretch = sum(prior["widening"][:, n, None, None] * sign for n, sign in enumerate(signs))
+    return Signal(x, mean, width * xp.exp(xp.clip(stretch, -1.5, 1.5)))
 
 
 def members(
@@ -109,7 +90,7 @@ def members(
     centre, season = climate.expected(fitted, climate.design(targets.ravel(), origin, sample.freq))
     scale = (fitted["unit"] * xp.exp(prior["seasonal_scale"] * season)).reshape(shape)
     spread = (fitted["unit"] * xp.exp(season)).reshape(shape)
-    errors = fitted["shape"][:, calendar.months(targets, sample.freq)] + given.skew[..., None] * shapes.SKEW
+    errors = fitted["shape"][:, calendar.months(targets, sample.freq)]
     middle = centre.reshape(shape) + given.mean * scale
     return middle[..., None] + (spread * given.width)[..., None] * shapes.members(errors)
 

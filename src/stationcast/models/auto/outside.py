@@ -28,7 +28,7 @@ def fit(past: History, sample: Sample, training: Training, coefficients: np.ndar
     later = np.stack([np.pad(sample.seen, ((0, 0), (0, lead)))[:, lead:] for lead in leads], axis=1)
     errors = np.stack([np.pad(z, ((0, 0), (0, lead)))[:, lead:] for lead in leads], axis=1)
     errors = (errors - coefficients.mT @ x) * later * sample.seen[:, None]
-    params = {}
+    params: dict[str, np.ndarray] = {}
     for name, values, some in _sources(past, sample.periods, len(leads)):
         cycle, residuals = fit_cycle(values, terms_of(sample.periods, past.origin, past.freq, 3))
         size = np.sqrt(np.nansum(residuals**2, axis=1) / np.maximum((~np.isnan(residuals)).sum(axis=1), 1))

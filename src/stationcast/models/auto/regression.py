@@ -44,9 +44,12 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
     # Where a series plainly differs from its peers, the prior gives way, as one with heavy tails would.
     unexplained = moments - gram @ pooled
     t_squared = unexplained[..., 0] ** 2 / (xp.diagonal(gram, axis1=1, axis2=2) + 1) / variance[..., 0]
-    own = prior["own_precision"] - prior["lonely"] * (1 - share[:, 0]) - xp.log1p((t_squared / _PLAIN) ** 2)
+    unusual = 1 + (t_squared / _PLAIN) ** 2
+    own = prior["own_precision"] - prior["lonely"] * (1 - share[:, 0]) - xp.log(unusual)
     inverse = xp.linalg.inv(gram + penalty(own))
-    coefficients = pooled + inverse @ unexplained
+    # At longer leads, errors overlap and the signal is weaker, so less is taken from the record.
+    distrust = xp.exp(prior["distrust"]) / unusual.max(axis=1, keepdims=True)
+    coefficients = usual + leads ** -distrust[..., None] * (pooled + inverse @ unexplained - usual)
 
     explained = (coefficients * (2 * moments - gram @ coefficients)).sum(axis=1, keepdims=True) / count
     left = xp.sqrt(xp.maximum(variance - explained, 0.01 * variance))[:, 0]

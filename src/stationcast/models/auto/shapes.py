@@ -18,7 +18,6 @@ _OF_NORMAL = _MEASURE @ NORMAL
 _MOVES = np.vstack([np.ones(MEMBERS), NORMAL, NORMAL**2 - np.mean(NORMAL**2), _MEASURE[3:]])
 _MOVES /= total(_MOVES * _MEASURE)
 _NEXT_DOOR = sum(np.roll(np.eye(12), shift, axis=0) for shift in (-1, 0, 1)) / 3
-SKEW = np.eye(len(_ORDERS))[2]
 
 
 def fit(prior: Arrays, sample: Sample, errors: Array, weights: Array) -> Array:
