@@ -10,6 +10,7 @@ import polars as pl
 import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
 from polars.testing import assert_frame_equal
 
 from stack.launcher import until
@@ -128,7 +129,7 @@ class Ledger:
         )
 
     def count(self):
-        with suppress(ValueError):  # no store yet
+        with suppress(ValueError, OSError, DeltaError):  # no store yet, or HDFS is down
             table = Store(self.store).readings
             return sum(file.rows for file in table.files() + table.files("rejected"))
         return 0

@@ -302,6 +302,7 @@ def _rows(source: Any, options: Mapping[str, Any]) -> pl.DataFrame:
     if "freq" in options:
         raise InputError("Readings are streamed and stored at their own step. Leave out --freq.")
     if isinstance(source, reading.Observations):
+        source = reading.read(source, variables=options.get("variables"))
         rows = source.table.with_columns(offset=pl.lit(None, pl.Int32), step=pl.lit(source.record.step))
     else:
         rows = reading.readings(source, **options)

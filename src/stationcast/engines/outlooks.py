@@ -6,6 +6,7 @@ the stations whose last issue has another id.
 
 import datetime as dt
 import hashlib
+import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from stationcast import __version__
 from stationcast.core import calendar, climatology
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
@@ -33,6 +35,8 @@ from stationcast.store import saved
 from stationcast.store.derive import Deriver, Snapshot, Spread
 from stationcast.store.table import File
 from stationcast.store.tables import FORECASTS, Store
+
+log = logging.getLogger("stationcast.stream")
 
 _LAST = ("station", "origin", "id", "fit", "batch")
 _WAVE = 8  # tasks for each commit, so that the first forecasts are out while others are still being made
@@ -59,7 +63,7 @@ class Schedule:
         spec = self.task.models[0]
         settings = sorted(settings_of(spec.model).items())
         how = self.task.horizon, self.freq, self.refit_every, self.variables, self.verify, self.identity
-        return _digest(spec.name, settings, spec.auto_window, how)
+        return _digest(__version__, spec.name, settings, spec.auto_window, how)
 
     @property
     def pools(self) -> bool:
@@ -109,6 +113,7 @@ class Outlooks:
             for _, timeouts in done:
                 self._timeouts |= timeouts
             if files:
+                log.info("Issued %s rows of forecasts.", f"{sum(file.rows for file in files):,}")
                 turn = {mark: (turn[mark][1], table.version + 1)}
                 yield
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING, TypeAlias
@@ -103,7 +104,7 @@ def run(ingest: Ingest, updater: Updater, stop: Event, once: bool) -> None:
             stop.set()
 
     with ThreadPoolExecutor(1) as pool:
-        following = pool.submit(follow)
+        following = pool.submit(copy_context().run, follow)  # the context holds the limit on cores
         try:
             _patiently(partial(ingest, stop, False), stop)
         finally:

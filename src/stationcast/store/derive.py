@@ -8,6 +8,7 @@ import datetime as dt
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from time import monotonic
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +69,7 @@ class Deriver:
     def __init__(self, store: Store, wait: float, spread: Spread = map) -> None:
         self.store, self.wait, self.spread = store, wait, spread
         self._known: tuple[int, pl.DataFrame] = (-1, pl.DataFrame())
+        self._looked = -1, 0.0
 
     @property
     def stations(self) -> pl.DataFrame:
@@ -77,8 +79,11 @@ class Deriver:
 
     def catch_up(self) -> None:
         target = self.store.readings.refresh().version
-        while self._step(target):
-            pass
+        # Without new readings only a timeout can change anything, and that need not be seen at once.
+        if target != self._looked[0] or monotonic() - self._looked[1] > min(self.wait / 10, 10):
+            while self._step(target):
+                pass
+            self._looked = target, monotonic()
 
     def _step(self, target: int) -> bool:
         """Whether readings up to the version `target` remain."""

@@ -265,6 +265,7 @@ def _times(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
         local = on_clock.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
         time = pl.when(zoned | clock.is_null()).then(time).otherwise(local.dt.convert_time_zone("UTC"))
     step = pl.when(clock.is_not_null()).then(pl.lit("subdaily")).when(day.is_not_null()).then(pl.lit("daily"))
+    # A month's value needs the month to be over.
     # A time without a zone may be up to 14 hours ahead of UTC, and an hour is allowed for a fast clock.
     allowed = pl.duration(hours=pl.when(zoned).then(1).otherwise(15))
     reason = (
@@ -272,7 +273,10 @@ def _times(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
         .then(pl.lit("bad time"))
         .when(time.is_null())
         .then(pl.lit("time needs its offset, as the clocks changed"))
-        .when(time - allowed > dt.datetime.now(dt.UTC))
+        .when(
+            pl.when(day.is_null()).then(time.dt.offset_by("1mo")).otherwise(time) - allowed
+            > dt.datetime.now(dt.UTC)
+        )
         .then(pl.lit("time in the future"))
     )
     times = parts.select(

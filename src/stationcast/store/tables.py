@@ -1,6 +1,7 @@
 """The store: a manifest and five Delta tables under one address."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -139,7 +140,7 @@ class Store:
         Options(timezone=timezone, day_start=day_start or 0)
         address = _address(uri)
         folder, tables = folder_at(address), _tables(address)
-        entries = {name for name in folder.sizes() if not name.startswith(".")}
+        entries = _entries(uri)
         if MANIFEST not in entries:
             if foreign := entries - {*tables, "lost+found"}:
                 raise InputError(
@@ -174,12 +175,20 @@ class Store:
 
 
 def exists(uri: str | Path) -> bool:
-    return MANIFEST in folder_at(_address(uri)).sizes()
+    return MANIFEST in _entries(uri)
+
+
+def _entries(uri: str | Path) -> set[str]:
+    try:
+        return {name for name in folder_at(_address(uri)).sizes() if not name.startswith(".")}
+    except (DeltaError, OSError) as error:
+        raise InputError(f"Cannot reach {uri}: {brief(error)}") from None
 
 
 def brief(error: BaseException) -> str:
-    """An error's first line, without the stack trace of Rust or Java that may follow."""
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:500]
+    """An error and its causes on one line, without the colours and the stack trace that delta-rs adds."""
+    text = re.sub(r"\s+(?:\x1b\[31m)?↳(?:\x1b\[0m)?", ":", str(error))
+    return next(iter(text.strip().splitlines()), type(error).__name__)[:300]
 
 
 def _address(uri: str | Path) -> str:
