@@ -3,6 +3,7 @@
 A chart is a Vega-Lite definition: a plain dict, which costs no import, or an Altair chart.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ import polars as pl
 import polars.selectors as cs
 
 from stationcast.core.files import atomic
+from stationcast.report import words
 
 Chart: TypeAlias = dict[str, Any]
 
@@ -58,6 +60,33 @@ def data(table: pl.DataFrame) -> dict[str, Any]:
         (cs.date() | cs.datetime()).cast(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S"),
     )
     return {"values": plain.to_dicts()}
+
+
+def number(field: str, title: str | None = None, **more: Any) -> dict[str, Any]:
+    """An encoding of a column of numbers."""
+    return {"field": field, "type": "quantitative", "title": title, **more}
+
+
+def category(field: str, title: str | None = None, **more: Any) -> dict[str, Any]:
+    """An encoding of a column of names, in the order of the data."""
+    return {"field": field, "type": "nominal", "title": title, "sort": None, **more}
+
+
+def colour(field: str, colours: Mapping[str, str], **more: Any) -> dict[str, Any]:
+    """An encoding that gives each name its own colour."""
+    return category(field, scale={"domain": list(colours), "range": list(colours.values())}, **more)
+
+
+def layer(mark: str, look: Mapping[str, Any] | None = None, **encoding: Any) -> Chart:
+    return {"mark": {"type": mark, **(look or {})}, "encoding": encoding}
+
+
+def tercile_colours(variable: str) -> dict[str, str]:
+    """By category. Dry is brown and wet is green, as on weather services' maps; else blue to red."""
+    wet = words.sides(variable)["above"] in ("wetter", "more humid")
+    return dict(
+        zip(words.CATEGORIES, ("#a6611a", PALE, "#018571") if wet else (BLUE, PALE, RED), strict=True)
+    )
 
 
 def definition(chart: Any) -> Chart:

@@ -1,0 +1,245 @@
+"""Charts of observations and outlooks. The first three are Altair charts, for `.plot()`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stationcast.core import calendar
+from stationcast.core.errors import InputError
+from stationcast.core.panel import Panel
+from stationcast.report import score_charts, series, style, words
+from stationcast.report.series import Series
+from stationcast.report.style import Chart, category, colour, layer, number
+from stationcast.report.words import Record
+from stationcast.run.findings import Findings
+from stationcast.verify.scores import ALL
+
+_MOST_PANELS, _MOST_LINES, _MOST_POINTS = 8, 6, 1500
+_FAN = {
+    "observed": style.INK,
+    "normal": style.GREY,
+    "expected": style.BLUE,
+    "60% range": "#8fc1e3",
+    "90% range": "#d3e7f5",
+}
+_MOST_BARS = 16
+
+
+def outlook(findings: Findings, station: str | None = None, variable: str | None = None) -> Any:
+    """A fan chart for each variable of one station: by default the first that has an outlook."""
+    table = findings.outcome.table
+    for column, wanted in (("variable", variable), ("station", station)):
+        known = table[column].unique(maintain_order=True)
+        if wanted is not None and wanted not in known:
+            raise InputError(f"There is no {column} {wanted!r}. The outlook has {_some(known)}.")
+        table = table if wanted is None else table.filter(pl.col(column) == wanted)
+    table = table.filter(station=table["station"][table["mean"].is_not_null().arg_max() or 0])
+    label = series.station_labels(findings)[table["station"][0]]
+    return _stacked(
+        fan(one)
+        | {
+            "title": {
+                "text": f"{label}: {words.name(one.variable)}",
+                "subtitle": words.answer(one.rows, one.freq, one.product),
+            }
+        }
+        for one in series.each(findings, table)
+    )
+
+
+def skill(findings: Findings) -> Any:
+    """Skill by lead over all stations together, with a panel for each variable."""
+    scores = findings.outcome.scores
+    if scores is None or scores.stations.is_empty():
+        raise InputError("No hindcast had an observation to be scored against, so there is no skill to plot.")
+    models = [spec.name for spec in findings.task.models]
+    return _stacked(
+        score_charts.by_lead(part, models, findings.freq) | {"title": words.name(variable)}
+        for (variable,), part in scores.pooled()
+        .filter(season=ALL)
+        .partition_by("variable", as_dict=True)
+        .items()
+    )
+
+
+def observations(panel: Panel) -> Any:
+    """A panel for each variable, with a line for each of its first stations. A long record is averaged."""
+    step = -(-panel.values.shape[1] // _MOST_POINTS)
+    panels = []
+    for variable in sorted(set(panel.variables))[:_MOST_PANELS]:
+        rows = np.flatnonzero(np.array(panel.variables) == variable)
+        some = panel.take(rows[:_MOST_LINES])
+        table = pl.DataFrame(
+            {
+                "station": np.repeat(some.stations, len(some.periods)),
+                "time": np.tile(calendar.dates(some.periods, some.freq), len(some)),
+                "run": np.tile((some.periods - some.start) // step, len(some)),
+                "value": some.values.ravel(),
+            },
+            nan_to_null=True,
+        )
+        means = table.group_by("station", "run", maintain_order=True).agg(pl.first("time"), pl.mean("value"))
+        remarks = [f"The first {len(some)} of {len(rows):,} stations."] * (len(rows) > len(some))
+        remarks += [f"Means of {step} {calendar.PERIOD_NAME[panel.freq]}s."] * (step > 1)
+        line = layer(
+            "line",
+            {"strokeWidth": 1},
+            x={"field": "time", "type": "temporal", "title": None},
+            y=number("value", words.units(variable) or None, scale={"zero": False}),
+            color=category("station"),
+        )
+        title = {"text": words.name(variable), "subtitle": " ".join(remarks)}
+        panels.append({"data": style.data(means.drop("run")), "title": title, "height": 180, **line})
+    return _stacked(panels)
+
+
+def fan(one: Series) -> Chart:
+    """The forecast's ranges after the recent observations, over the normal."""
+    y = {"title": words.units(one.variable) or words.name(one.variable), "scale": {"zero": False}}
+    form = "%Y" if one.product.name == "years" else "%-d %b" if one.freq == "daily" else "%b %Y"
+    time = {"field": "time", "type": "temporal", "title": None}
+
+    def part(name: str, mark: str, field: str, look: dict[str, Any], **more: Any) -> Chart:
+        return layer(mark, look, y=number(field, **y), color={"datum": name, **_legend(_FAN)}, **more)
+
+    # An area needs two times; a single target gets a bar.
+    band, width = ("area", {}) if len(one.issued) > 1 else ("bar", {"width": 12})
+    tips = [time | {"title": "time", "format": form}]
+    dots = {"size": 26, "opacity": 1}
+    layers = [
+        part("90% range", band, "q95", width, y2={"field": "q05"}),
+        part("60% range", band, "q80", width, y2={"field": "q20"}),
+        part("normal", "line", "normal", {"strokeDash": [4, 3], "strokeWidth": 1.5}),
+        part("observed", "line", "observed", {"strokeWidth": 1.5}),
+        part("observed", "circle", "observed", dots, tooltip=[*tips, number("observed", "observed")]),
+        part("expected", "line", "mean", {"strokeWidth": 2}),
+        part("expected", "circle", "mean", dots, tooltip=[*tips, number("mean", "expected", format=".4~r")]),
+    ]
+    if one.rows[0].get("threshold") is not None:
+        layers.append(_level(one.rows[0]["threshold"], style.RED))
+    axis = {"format": form, "tickCount": {"expr": "ceil(width / 110)"}, "grid": False}
+    x = time | {"axis": axis, "scale": {"padding": 10}}
+    return {
+        "data": {"values": one.points},
+        "height": 240,
+        "layer": [
+            each if "data" in each else each | {"encoding": each["encoding"] | {"x": x}} for each in layers
+        ],
+    }
+
+
+def terciles(one: Series) -> Chart:
+    """A bar for each target, split by the chances of its three categories."""
+    sides, colours = words.sides(one.variable), style.tercile_colours(one.variable)
+    bars = []
+    for row in one.issued:
+        if row["dry"] or row["p_below"] is None:
+            reason = "too dry for terciles" if row["dry"] else "no normal"
+            bars.append(
+                {"when": one.when(row), "side": reason, "from": 0, "to": 1, "text": reason, "ink": style.GREY}
+            )
+            continue
+        start = 0.0
+        for key, side in sides.items():
+            share = row[f"p_{key}"]
+            text = words.chance(share) if share >= 0.12 else ""
+            ink = style.INK if key == "normal" else "white"
+            ends = {"from": round(start, 3), "to": round(start := start + share, 3)}
+            bars.append({"when": one.when(row), "side": side, **ends, "text": text, "ink": ink})
+    chance, when = "xy" if len(one.issued) <= _MOST_BARS else "yx"
+    axis = {"values": [0, 1 / 3, 2 / 3, 1], "format": ".0%", "grid": False}
+    fill = colour("side", {side: colours[key] for key, side in sides.items()})
+    fill["condition"] = {"test": "datum.ink == '" + style.GREY + "'", "value": "#f5f7f9"}
+    span = {chance: number("from", scale={"domain": [0, 1]}, axis=axis), f"{chance}2": {"field": "to"}}
+    layers = [layer("bar", color=fill, **span)]
+    if chance == "x":
+        ink = {"field": "ink", "type": "nominal", "scale": None}
+        layers.append(layer("text", {"fontSize": 12}, x=number("middle"), text={"field": "text"}, color=ink))
+    return {
+        "data": {"values": bars},
+        "transform": [{"calculate": "(datum.from + datum.to) / 2", "as": "middle"}],
+        "height": min(40 * len(one.issued), max(240, 20 * len(one.issued))) if chance == "x" else 240,
+        "encoding": {
+            when: category("when", axis={"ticks": False, "domain": False, "labelAngle": 0, "labelPadding": 6})
+        },
+        "layer": layers,
+        "resolve": {"scale": {"color": "independent"}},
+    }
+
+
+def hindcasts(points: Sequence[Record], variable: str) -> Chart:
+    """Hindcasts and what happened, as differences from normal: the yearly cycle would flatter any model."""
+    y = {"title": f"{words.units(variable)} from normal".strip()}
+    x = {"field": "time", "type": "temporal", "title": None, "axis": {"grid": False, "tickCount": 6}}
+    legend = _legend({"observed": style.INK, "expected": style.BLUE, "80% range": _FAN["90% range"]})
+    layers = [
+        layer("area", x=x, y=number("q90", **y), y2={"field": "q10"}, color={"datum": "80% range", **legend}),
+        layer("line", {"strokeWidth": 1.5}, x=x, y=number("mean", **y), color={"datum": "expected"}),
+        layer(
+            "circle", {"size": 18, "opacity": 1}, x=x, y=number("observed", **y), color={"datum": "observed"}
+        ),
+    ]
+    return {"data": {"values": points}, "height": 220, "layer": layers}
+
+
+def coverage(panel: Panel) -> Chart:
+    """The share of each year that was observed, by variable, over all stations."""
+    years, starts = np.unique(calendar.calendar_years(panel.periods, panel.freq), return_index=True)
+    shares = np.add.reduceat(~np.isnan(panel.values), starts, axis=1, dtype=int) / np.diff(
+        [*starts, len(panel.periods)]
+    )
+    variables = np.array(panel.variables)
+    names = sorted(set(panel.variables))
+    cells = [
+        {"variable": words.name(name), "year": int(year), "share": round(float(share), 3)}
+        for name in names
+        for year, share in zip(years, shares[variables == name].mean(axis=0), strict=True)
+    ]
+    decades = {"values": years[years % 10 == 0].tolist()} if len(years) > 20 else {}
+    cell = layer(
+        "rect",
+        x=category("year", axis={"labelAngle": 0, **decades}),
+        y=category("variable", axis={"ticks": False, "domain": False, "labelPadding": 6}),
+        color=number(
+            "share",
+            scale={"domain": [0, 1], "range": ["#f5f7f9", "#5b9bc4"]},
+            legend={"format": ".0%", "gradientLength": 120, "gradientThickness": 8},
+        ),
+        tooltip=[category("year", "year"), number("share", "observed", format=".0%")],
+    )
+    return {"data": {"values": cells}, "height": 20 * len(names), **cell}
+
+
+def _legend(colours: dict[str, str]) -> dict[str, Any]:
+    look = {"symbolType": "square", "symbolStrokeWidth": 0, "symbolOpacity": 1}
+    return {"scale": {"domain": list(colours), "range": list(colours.values())}, "legend": look}
+
+
+def _level(value: float, ink: str) -> Chart:
+    label = {"align": "left", "baseline": "bottom", "dx": 4, "dy": -3, "color": ink, "fontSize": 12}
+    return {
+        "data": {"values": [{"level": value, "text": f"threshold {value:g}"}]},
+        "layer": [
+            layer("rule", {"color": ink}, y={"field": "level", "type": "quantitative"}),
+            layer(
+                "text",
+                label,
+                x={"value": 0},
+                y={"field": "level", "type": "quantitative"},
+                text={"field": "text"},
+            ),
+        ],
+    }
+
+
+def _stacked(charts: Iterable[Chart]) -> Any:
+    panels = [chart | {"width": style.WIDTH} for chart in charts]
+    if len(panels) == 1:
+        return style.altair(panels[0])
+    return style.altair({"vconcat": panels, "spacing": 30, "resolve": {"scale": {"color": "independent"}}})
+
+
+def _some(names: pl.Series) -> str:
+    return ", ".join(names[:10]) + " and more" * (len(names) > 10)
