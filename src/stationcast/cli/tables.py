@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from stationcast.cli.display import printable, aligned
+from stationcast.cli.display import aligned, printable
 
 _MOST_ROWS = 120
 

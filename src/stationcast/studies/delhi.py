@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from stationcast.analysis import tables
 from stationcast.analysis.stationarity import adf
 from stationcast.core import calendar
 from stationcast.core.errors import InputError, require
@@ -101,6 +100,8 @@ def _experiments(setup: Setup) -> list[Experiment]:
 
 
 def _describe(setup: Setup) -> list[Exhibit]:
+    from stationcast.analysis import tables  # SciPy's statistics take a second to import
+
     usual = {name: replace(model(which), name=name) for name, which in _models().items() if "ARIMA" in name}
     arima, sarima = ((*setup.named(name), spec)[0] for name, spec in usual.items())
     searches = [

@@ -1,5 +1,6 @@
 """What a study is made of: a paper, its experiments, and their trials."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -70,6 +71,11 @@ class Exhibit:
     caption: str
     content: pl.DataFrame | Chart
     formats: Mapping[str, str] | None = None
+
+    @property
+    def stem(self) -> str:
+        """The name without the spaces and marks that a variable or a task may have."""
+        return re.sub(r"\W+", "_", self.name)
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,25 +51,22 @@ class Forecaster:
     fitted: dict[str, Fitted] = field(default_factory=dict)
     _hindcasts: dict[tuple, pl.DataFrame] = field(default_factory=dict)
 
-    def prepare(
-        self, fits: Fits, more: Sequence[Training], meanwhile: Callable[[], None], progress: Progress | None
-    ) -> None:
-        """Fit the networks on threads. All that holds the GIL, and `meanwhile`, shares one of those."""
+    def prepare(self, fits: Fits, more: Sequence[Training], progress: Progress | None) -> None:
+        """Fit the networks on threads. The other models hold the GIL, so they share one of those."""
         wanted = [training for trial in self._trials() for _, training in trainings(trial, self.seeds)]
         distinct = {training.key: training for training in (*wanted, *more)}
 
         def train(training: Training) -> None:
             self.fitted[training.key] = fits.get(training)
 
-        def others() -> None:
-            self._run_others()
-            meanwhile()
-
         if distinct:
             import stationcast.models.nets.training  # noqa: F401  (JAX must not be imported by two threads)
 
         slowest_first = sorted(distinct.values(), key=lambda training: -training.effort)
-        work: list[Callable[[], None]] = [others, *(partial(train, training) for training in slowest_first)]
+        work: list[Callable[[], None]] = [
+            self._run_others,
+            *(partial(train, training) for training in slowest_first),
+        ]
         for done, _ in enumerate(pmap(lambda job: job(), work, threads=True), 1):
             if progress:
                 progress(done, len(work))

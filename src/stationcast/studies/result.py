@@ -1,6 +1,7 @@
 """What a study gives back, and the folder that it is written to."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -51,10 +52,11 @@ class Study(TableResult):
         """The report's text: one page that works offline."""
         return self.page.html()
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path, drawn: Path | None = None) -> None:
         """Write the tables as CSV, the figures as PNG and SVG, report.html and study.json.
 
         The files of an earlier study in the folder are removed, so that none is taken for this one's.
+        `drawn` is a folder that already has some of the figures.
         """
         folder = Path(folder)
         drawings = [f"{name}.{form}" for name in self.figures for form in ("png", "svg")]
@@ -64,12 +66,14 @@ class Study(TableResult):
             if given.resolve().parent == folder.resolve() and given.name in (*names, *stale):
                 raise InputError(f"{given} is an input, and would be overwritten. Give another folder.")
         with atomic_folder(folder, replaces=stale) as scratch:
-            # The renderer holds the GIL, so only processes can share its work.
-            list(
-                pmap(
-                    call, [partial(style.save, chart, scratch / name) for name, chart in self.figures.items()]
-                )
-            )
+            jobs = []
+            for name, chart in self.figures.items():
+                if ready := list(drawn.glob(f"{name}.*")) if drawn else []:
+                    for path in ready:
+                        shutil.copy(path, scratch)
+                else:
+                    jobs.append(partial(style.save, chart, scratch / name))
+            list(pmap(call, jobs))  # the renderer holds the GIL, so only processes can share its work
             for name, table in self.tables.items():
                 write_table(table.with_columns(pl.col(pl.Float64).round_sig_figs(8)), scratch / f"{name}.csv")
             (scratch / _REPORT).write_text(self.html(), encoding="utf-8")

@@ -1,9 +1,9 @@
 """`study`: a paper's whole protocol on one station's record."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -18,6 +18,7 @@ from stationcast.run import folds as folding
 from stationcast.run.settings import settings_of
 from stationcast.run.task import Progress
 from stationcast.studies import charts, choosing, delhi, jinan, scoring, weifang
+from stationcast.studies.background import describing
 from stationcast.studies.design import Exhibit, Experiment, Paper, Results, Setup
 from stationcast.studies.fits import Fits, Training
 from stationcast.studies.page import Reported, page
@@ -86,10 +87,11 @@ def study(
         "models": {spec.name: settings_of(spec.model) for spec in chosen + added},
     }
     fits = Fits(Path(output) / _FITS if output else None)
-    with limit_jobs(jobs):
-        result = _run(protocol, setup, seeds, repeats, fits, notes, facts, progress)
+    with limit_jobs(jobs), TemporaryDirectory() as scratch:
+        drawn = Path(scratch) if output else None
+        result = _run(protocol, setup, seeds, repeats, fits, drawn, notes, facts, progress)
         if output:
-            result.save(output)
+            result.save(output, drawn)
     return result
 
 
@@ -112,6 +114,7 @@ def _run(
     seeds: int,
     repeats: int,
     fits: Fits,
+    drawn: Path | None,
     notes: list[str],
     facts: dict[str, Any],
     progress: Progress | None,
@@ -119,23 +122,24 @@ def _run(
     experiments = paper.experiments(setup)
     forecaster = Forecaster(experiments, range(setup.seed, setup.seed + seeds))
     timed = [one for _, one in trainings(experiments[0].trials[0], range(setup.seed, setup.seed + repeats))]
-    record = [charts.record(experiments[0].trials)]
-    forecaster.prepare(fits, timed, lambda: record.extend(paper.describe(setup)), progress)
+    with describing(paper, setup, charts.record(experiments[0].trials), drawn) as described:
+        forecaster.prepare(fits, timed, progress)
+        record = described()
 
     reported = [_report(paper, one, forecaster, main=one is experiments[0]) for one in experiments]
     times = [_run_times(timed, forecaster)] if timed else []
     tables = {one.experiment.name: one.results.scores for one in reported}
     for name in ("comparisons", "predictions"):
         tables[name] = pl.concat(_of_experiment(one, getattr(one.results, name)) for one in reported)
-    drawn = [one for one in reported if charts.losses in one.experiment.figures and len(one.results.losses)]
-    if drawn:
-        tables["losses"] = pl.concat(_of_experiment(one, one.results.losses) for one in drawn)
+    trained = [one for one in reported if charts.losses in one.experiment.figures and len(one.results.losses)]
+    if trained:
+        tables["losses"] = pl.concat(_of_experiment(one, one.results.losses) for one in trained)
     figures = {}
     for exhibit in (*record, *(exhibit for one in reported for exhibit in one.exhibits), *times):
         if isinstance(exhibit.content, pl.DataFrame):
             tables[exhibit.name] = exhibit.content
         else:
-            figures[re.sub(r"\W+", "_", exhibit.name)] = exhibit.content
+            figures[exhibit.stem] = exhibit.content
 
     notes = notes + _remarks(reported)
     if fits.resumed:

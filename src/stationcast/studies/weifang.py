@@ -1,14 +1,17 @@
 """Eight networks on four monthly variables, after their trends, cycles and lag correlations."""
 
+import numpy as np
 import polars as pl
 
-from stationcast.api.analyzing import analyze
-from stationcast.report import analysis_charts, analysis_page, words
+from stationcast.core import calendar
+from stationcast.report import analysis_charts, words
+from stationcast.report.style import Chart
 from stationcast.studies import charts, monthly
 from stationcast.studies.design import Exhibit, Experiment, Paper, Setup, joined
 
 _PUBLISHED_SLOPES = {"tmean": 0.293, "tmin": 0.344, "tmax": 0.147, "precip": 6.39}
 _PUBLISHED_PEAK = 11.0
+_LAGS = 12
 
 
 def _experiments(setup: Setup) -> list[Experiment]:
@@ -16,22 +19,31 @@ def _experiments(setup: Setup) -> list[Experiment]:
 
 
 def _describe(setup: Setup) -> list[Exhibit]:
-    found = analyze(joined(setup.series).to_table())
-    tables = {name: table.drop("station") for name, table in found.tables.items()}
-    rows = [found.panel.variables.index(series.variables[0]) for series in setup.series]
-    drawn = [
-        (words.name(found.panel.variables[row]), analysis_page.series_charts(found.panel, found.tables, row))
-        for row in rows
-    ]
-    for (_, own), row in zip(drawn, rows, strict=True):
-        # The paper chooses its inputs by the correlation of the values, seasonal cycle and all.
-        lagged = found.tables["lag_correlations"].filter(variable=found.panel.variables[row])
-        own["lag_correlations"] = analysis_charts.lag_correlations(lagged, "monthly", of="values")
-        own["anomaly_correlations"] = analysis_charts.lag_correlations(lagged, "monthly")
+    from stationcast.analysis import normals, tables  # SciPy's statistics take a second to import
+    from stationcast.analysis.wavelet import morlet
+    from stationcast.report.analysis_page import CAPTIONS
 
-    def figure(name: str, kind: str, caption: str) -> list[Exhibit]:
-        panels = [(title, own[kind]) for title, own in drawn if kind in own]
-        return [Exhibit(name, caption, analysis_charts.stacked(panels))] if panels else []
+    panel = joined(setup.series)
+    every_year = np.tile(calendar.calendar_years([panel.start, panel.end], "monthly"), (len(panel), 1))
+    anomalies = panel.values - normals.expected(panel, normals.normals(panel, every_year))
+    annual, trends = tables.annual_table(panel), tables.trends_table(panel)
+    periods, spectra = tables.wavelet_tables(panel)
+    memory = tables.autocorrelation_table(panel, anomalies, _LAGS)
+
+    drawn: dict[str, list[tuple[str, Chart]]] = {"trends": [], "wavelet": [], "lag_correlations": []}
+    for series in setup.series:
+        (variable,) = series.variables
+        title = words.name(variable)
+        if len(years := annual.filter(variable=variable)):
+            trend = trends.filter(variable=variable).row(0, named=True)
+            drawn["trends"].append((title, analysis_charts.annual(years, trend)))
+        if transform := morlet(series.values[0]):
+            drawn["wavelet"].append((title, analysis_charts.wavelet(transform, series.start, "monthly")))
+        if (lags := memory.filter(variable=variable))["values"].count():
+            drawn["lag_correlations"].append((title, analysis_charts.autocorrelation(lags, "monthly")))
+
+    def figure(name: str, caption: str) -> list[Exhibit]:
+        return [Exhibit(name, caption, analysis_charts.stacked(drawn[name]))] if drawn[name] else []
 
     slope = pl.col("variable").replace_strict(_PUBLISHED_SLOPES, default=None, return_dtype=pl.Float64)
     slopes = dict.fromkeys(("slope", "slope_low", "slope_high", "sen_slope", "paper_slope"), "+.3g")
@@ -39,22 +51,23 @@ def _describe(setup: Setup) -> list[Exhibit]:
         Exhibit(
             "trends",
             "Trends of the annual values, per decade, with their 95% interval.",
-            tables["trends"].with_columns(paper_slope=slope),
+            trends.drop("station").with_columns(paper_slope=slope),
             {"variable": "", "units": "", **slopes, "p": ".3f", "mann_kendall_p": ".3f"},
         ),
-        Exhibit("annual", "", tables["annual"]),
-        *figure("trends", "annual", analysis_page.CAPTIONS["annual"]),
+        Exhibit("annual", "", annual.drop("station")),
+        *figure("trends", CAPTIONS["annual"]),
         Exhibit(
             "periods",
             "The wavelet's dominant period, in months. The paper takes its peak of 11 as the window.",
-            tables["periods"].with_columns(paper_period=_PUBLISHED_PEAK),
+            periods.drop("station").with_columns(paper_period=_PUBLISHED_PEAK),
             {"variable": "", "period": ".1f", "significant": "", "paper_period": ".0f"},
         ),
-        Exhibit("wavelet", "", tables["wavelet"]),
-        *figure("wavelet", "wavelet", analysis_page.CAPTIONS["wavelet"]),
-        Exhibit("lag_correlations", "", tables["lag_correlations"]),
-        *figure("lag_correlations", "lag_correlations", "Correlation with the values of earlier months."),
-        *figure("anomaly_correlations", "anomaly_correlations", "The same without the seasonal cycle."),
+        Exhibit("wavelet", "", spectra.drop("station")),
+        *figure("wavelet", CAPTIONS["wavelet"]),
+        Exhibit(
+            "lag_correlations", "", tables.lag_correlations_table(panel, anomalies, _LAGS).drop("station")
+        ),
+        *figure("lag_correlations", "Correlation with earlier months, with and without the seasonal cycle."),
     ]
 
 
