@@ -29,7 +29,7 @@ class Predictors:
         return () if self.series is None else tuple(self.series["name"].unique().sort())
 
     def published(self, periods: np.ndarray, freq: Freq) -> np.ndarray | None:
-        """The newest value of each series at the end of each period: [predictor, time]."""
+        """[predictor, time]: the mean of what became known in each period, or else the newest value."""
         if self.series is None:
             return None
         ends = calendar.dates(periods + 1, freq) - 1
@@ -39,7 +39,11 @@ class Predictors:
             known = one["known"].to_numpy()
             newest = np.searchsorted(known, ends, side="right") - 1
             fresh = (newest >= 0) & (ends - known[newest] <= np.timedelta64(_KEPT_DAYS, "D"))
-            rows.append(np.where(fresh, one["value"].to_numpy()[newest], np.nan))
+            values = one["value"].to_numpy()
+            first = np.searchsorted(known, calendar.dates(periods, freq)).clip(max=newest)
+            sums = np.r_[0, np.cumsum(values)]
+            mean = (sums[newest + 1] - sums[first]) / (newest + 1 - first)
+            rows.append(np.where(fresh, np.where(first < newest, mean, values[newest]), np.nan))
         return np.array(rows)
 
     def issued(

@@ -86,5 +86,8 @@ def _signal(harmonics: Array, floor: Array, gain: Array, sample: Sample) -> Arra
     xp = namespace(floor)
     power = (harmonics[:, 1::2] ** 2 + harmonics[:, 2::2] ** 2) / 2
     lower = xp.concatenate([power[:, :1], power[:, :-1]], axis=1)
+    # A sharp onset, as of a monsoon, shows in all the high harmonics together, and needs them all.
+    length = xp.minimum(total(sample.seen) / PER_YEAR[sample.freq] / 40, 1)
+    sharp = 10 * (length * power[:, 3:].mean(axis=1, keepdims=True)) ** 2
     signs = xp.stack([power, lower, peers(sample.alike, power), power**2], axis=-1)
-    return xp.repeat(xp.exp(floor) + (signs @ xp.exp(gain)[..., None])[..., 0], 2, axis=1)
+    return xp.repeat(xp.exp(floor) + (signs @ xp.exp(gain)[..., None])[..., 0] + sharp, 2, axis=1)
