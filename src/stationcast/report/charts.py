@@ -119,7 +119,7 @@ def fan(one: Series) -> Chart:
     ]
     if one.rows[0].get("threshold") is not None:
         layers.append(_level(one.rows[0]["threshold"], style.RED))
-    axis = {"format": form, "tickCount": {"expr": "ceil(width / 110)"}, "grid": False}
+    axis = {"format": form, "tickCount": {"expr": "ceil(width / 75)"}, "grid": False}
     x = time | {"axis": axis, "scale": {"padding": 10}}
     return {
         "data": {"values": one.points},

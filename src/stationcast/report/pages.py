@@ -117,10 +117,13 @@ class Page:
         """The content alone, for a page that already has `stylesheet()` and `script()`."""
         return str(_macros().article(self))
 
-    def html(self) -> str:
-        """The whole file. Its policy lets a browser run only its own script, and fetch nothing."""
+    def html(self, fragment: str | None = None) -> str:
+        """The whole file, around a `fragment` made earlier. It may run only its script, and fetch nothing."""
+        content = fragment or self.fragment()
         digest = base64.b64encode(hashlib.sha256(script().encode()).digest()).decode()
-        return str(_macros().document(self, stylesheet(), script(), digest, __version__)).strip()
+        return str(
+            _macros().document(self.title, content, stylesheet(), script(), digest, __version__)
+        ).strip()
 
 
 def cell(value: Any, form: str | None = None) -> Cell:

@@ -104,6 +104,12 @@ def backtest_page(findings: Findings) -> Page:
     return Page(title, [*blocks, *_fallbacks(table), *provenance.sections(findings)], " · ".join(facts))
 
 
+def lead_table(one: Series) -> Table:
+    """The numbers of a series that has an outlook, with a row for each lead."""
+    form = words.number_format(max(row["q90"] - row["q10"] for row in one.issued))
+    return Table([_lead(one, row, form) for row in one.rows], sortable=len(one.rows) > 24)
+
+
 def _station(own: Sequence[Series]) -> list[Block]:
     answers: list[Block] = []
     for one in own:
@@ -120,16 +126,19 @@ def _detail(one: Series) -> list[Block]:
         stamps = (
             f" Each value covers the {one.product.span} months to its date. Under -1 is a moderate drought."
         )
-    figures = [Figure(charts.fan(one), f"The outlook after the latest observations.{stamps}")]
+    figures = [
+        Figure(
+            charts.fan(one),
+            f"The latest observations, then the outlook. The dashed line is the normal.{stamps}",
+        )
+    ]
     if years:
         caption = f"Chances of each third of the values of {years}. With nothing to go on, each would be 33%."
         figures.append(Figure(charts.terciles(one), caption))
-    form = words.number_format(max(row["q90"] - row["q10"] for row in one.issued))
     remarks = [
         f"Status: {status}." for status in dict.fromkeys(row["status"] for row in one.rows) if status != OK
     ]
-    table = Table([_lead(one, row, form) for row in one.rows], sortable=len(one.rows) > 24)
-    return [*remarks, Row(figures), table]
+    return [*remarks, Row(figures), lead_table(one)]
 
 
 def _lead(one: Series, row: words.Record, form: str) -> dict[str, Any]:
@@ -141,7 +150,7 @@ def _lead(one: Series, row: words.Record, form: str) -> dict[str, Any]:
         "Expected": overview.amount(row["mean"], form),
         "80% range": between("q10", "q90"),
         "Normal": overview.amount(row["normal"], form),
-        "Near normal is": "too dry" if row["dry"] else between("tercile_low", "tercile_high"),
+        "Middle third": "too dry" if row["dry"] else between("tercile_low", "tercile_high"),
     }
     for key, side in words.sides(one.variable).items():
         cells[side.capitalize()] = overview.chance(None if row["dry"] else row[f"p_{key}"])

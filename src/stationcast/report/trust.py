@@ -16,7 +16,7 @@ from stationcast.verify.scores import ALL, NOT_VERIFIED, Scores
 EXPLAINED = (
     "Each hindcast was made with only what was known at the time, then set against what happened. Skill is "
     "the share by which their error (CRPS) was smaller than that of climatology, the same time of year in "
-    "the 30 years before: 0% is no gain and 100% is perfect. A gain that chance could explain is none."
+    "the 30 years before: 0% is no gain and 100% is perfect. A gain within chance counts as none."
 )
 _SIGNIFICANT = 0.05
 _FORMATS = dict.fromkeys(["RMSE", "CRPS", "Bias"], "z.3g") | {"Anomaly correlation": "z.2f", "Cases": ","}
@@ -97,15 +97,15 @@ class Evidence:
         ]
         seasons = scores.filter(pl.col("season") != ALL, lead=first)
         if seasons["season"].n_unique() > 1:
-            which = " in which the three months begin" * (self.findings.task.product.name == "seasons")
-            caption = f"Skill {self.ahead(first)}, by the season{which}."
+            which = " of the first month" * (self.findings.task.product.name == "seasons")
+            caption = f"Skill {self.ahead(first)}, by season{which}."
             figures.append(Figure(score_charts.by_season(seasons, self.models), caption))
         table = Table([row for rows in leads for row in self._rows(rows)], formats=_FORMATS, sortable=True)
         checks = [(row["model"], self._checks(variable, row["model"], first)) for row in leads[0]]
         if len(checks) == 1:
             return [Row(figures), *checks[0][1], Folded("Scores at every lead", [table])]
         caption = (
-            f"The models {self.ahead(first)}, on the same cases. 'Behind' means that a paired test over blocks "
+            f"The models {self.ahead(first)}, on the same cases. 'Behind' means that a test over blocks "
             f"of time finds a larger CRPS than the best model's, at the {_SIGNIFICANT:.0%} level."
         )
         ranking = Table(self._rows(leads[0], brief=True), caption, _FORMATS)

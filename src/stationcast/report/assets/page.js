@@ -42,7 +42,7 @@ async function draw(holder) {
   const onePanel = (chart.mark || chart.layer) && !["row", "column", "facet"].some((by) => chart.encoding?.[by]);
   const size = onePanel ? { width, autosize: { type: "fit-x", contains: "padding" } } : {};
   if (chart.usermeta?.aspect) size.height = width / chart.usermeta.aspect;
-  const legend = { ...CHART_THEME.legend, columns: Math.max(2, Math.floor(width / 115)) };
+  const legend = { ...CHART_THEME.legend, columns: Math.max(2, Math.floor(width / 92)) };
   const compiled = vegaLite.compile({ ...chart, ...size }, { config: { ...CHART_THEME, legend } }).spec;
   holder.view?.finalize();
   holder.view = new vega.View(vega.parse(compiled), { renderer: "svg", container: holder });
