@@ -23,8 +23,7 @@ def describing(
 ) -> Iterator[Callable[[], list[Exhibit]]]:
     """Gives a function that waits for `series` and the analyses, whose charts it draws into `folder`."""
     # The user's own models stay behind, since they may not pickle.
-    makers = partial(list, [series]), partial(paper.describe, replace(setup, added=()))
-    jobs = [partial(_drawn, make, folder) for make in makers]
+    jobs = [partial(_drawn, [series], folder), partial(_described, paper, replace(setup, added=()), folder)]
 
     def gather(run: Callable) -> list[Exhibit]:
         return [exhibit for some in run(call, jobs) for exhibit in some]
@@ -36,8 +35,11 @@ def describing(
         yield waiter.submit(copy_context().run, gather, pmap).result
 
 
-def _drawn(make: Callable[[], list[Exhibit]], folder: Path | None) -> list[Exhibit]:
-    exhibits = make()
+def _described(paper: Paper, setup: Setup, folder: Path | None) -> list[Exhibit]:
+    return _drawn(paper.describe(setup), folder)
+
+
+def _drawn(exhibits: list[Exhibit], folder: Path | None) -> list[Exhibit]:
     for exhibit in exhibits:
         if folder and isinstance(exhibit.content, dict):
             style.save(exhibit.content, folder / exhibit.stem)
