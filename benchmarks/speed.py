@@ -103,6 +103,58 @@ def jobs():
         yield "readers", suffix, MANY, command("convert", "{in}", "-o", "{out}.parquet", suffix=suffix)
 
 
+def routes(stations):
+    """The cost of each route, on a fresh server with an empty store. Memory is the server's at the end."""
+    words = (*STATIONCAST, "serve", FOLDER / f"served{stations}", "--create", "--port", "0")
+    server, costs = subprocess.Popen(words, stdout=subprocess.PIPE, text=True), {}
+    try:
+        address = re.search(r"http://\S+", server.stdout.readline())[0]
+        client = httpx.Client(base_url=address, timeout=600, trust_env=False)
+
+        def timed(name, ask):
+            began = time.perf_counter()
+            answer = ask().raise_for_status()
+            seconds = time.perf_counter() - began
+            costs[name] = Cost(seconds, psutil.Process(server.pid).memory_info().rss / 1e6)
+            return answer
+
+        def get(path, name=None):
+            return timed(f"GET {name or path}", lambda: client.get(path))
+
+        def post(path, name=None, **body):
+            return timed(f"POST {name or path}", lambda: client.post(path, **body)).json()
+
+        def finished():
+            while (answer := client.get(job)).json()["state"] in ("queued", "running"):
+                time.sleep(0.02)
+            return answer
+
+        for path in ("/", "/docs", "/api/info"):
+            get(path)
+        dataset = post("/api/datasets", files={"files": ("in.csv", record(stations, ".csv").read_bytes())})[
+            "id"
+        ]
+        post(f"/api/datasets/{dataset}/read", "/api/datasets/ID/read", json={})
+        job = "/api/jobs/" + post("/api/jobs", json={"dataset": dataset})["id"]
+        timed("the job, until done", finished)
+        for tail in ("/rows", "/files/report.html"):
+            get(job + tail, f"/api/jobs/ID{tail}")
+        timed("DELETE /api/jobs/ID", lambda: client.delete(job))
+        readings = pl.read_parquet(record(stations)).filter(
+            pl.col("time").dt.year() == 2019, variable="tmean"
+        )
+        post(
+            "/api/readings",
+            json=readings.head(20_000).with_columns(pl.col("time").cast(pl.String)).to_dicts(),
+        )
+        for path in ("/api/status", "/api/forecasts", "/api/live"):
+            get(path)
+    finally:
+        server.terminate()
+        server.wait()
+    return costs
+
+
 def show(name, sizes, costs):
     cells = (
         f"{size:>5}: {cost} {cost.seconds / floor(size).seconds:6.1f}x floor"
@@ -121,6 +173,10 @@ def main():
     for section, name, sizes, job in jobs():
         if section in args.only and args.match in name:
             show(name, sizes, [job(size) for size in sizes[: args.sizes]])
+    if "http" in args.only:
+        costs = [routes(size) for size in MANY[: args.sizes]]
+        for name in costs[0]:
+            show(name, MANY, [one[name] for one in costs])
 
 
 if __name__ == "__main__":
