@@ -3,10 +3,14 @@ import json
 import pickle
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
+import stationcast
 from stationcast.core.errors import InputError
 from stationcast.core.model import Fitted
 from stationcast.store import saved
@@ -35,6 +39,16 @@ def rewrite(path, changes, compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(path, "w", compression) as archive:
         for name, content in entries.items():
             archive.writestr(name, content)
+
+
+@pytest.mark.parametrize("name", ["auto", "cnn-lstm-gru", "jinan-cnn-lstm"])
+def test_a_file_of_format_1_still_gives_its_forecast(name):
+    folder = Path(__file__).with_name("format1")
+    expected = pl.read_csv(folder / "expected.csv").filter(model=name)
+    found = stationcast.forecast(
+        folder / "record.csv", load=folder / f"{name}.model", horizon=3, verify=False
+    )
+    assert_frame_equal(found.table.select(expected.columns), expected, check_dtypes=False, abs_tol=2e-3)
 
 
 def test_a_fit_comes_back_as_it_was(path):
