@@ -2,20 +2,27 @@
 
     python -m benchmarks.speed [--only commands,python,models,readers,http] [--sizes 3] [--match TEXT]
 
-Each job runs on one station, on a large input, and on ten times that. The floor is a process that only imports
-Polars and reads the same rows from Parquet. The ratios to real peers have their own scripts in this folder.
+Each job runs on one station, on a large input, and on ten times that. The floor is a process that only
+imports Polars and reads the same rows from Parquet. The ratios to real peers have their own scripts in this
+folder.
 """
 
 import argparse
 import gzip
+import re
+import subprocess
 import sys
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 
+import httpx
 import numpy as np
+import polars as pl
+import psutil
 
-from benchmarks.harness import STATIONCAST, measure
+from benchmarks.harness import STATIONCAST, Cost, measure
 from stationcast.api.result import write_table
 from stationcast.core.panel import Panel
 from stationcast.run.catalogue import CATALOGUE, WRAPPERS

@@ -46,7 +46,7 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    # The matrices are small, and the cores are shared out over stations instead.
+    # Runs hold BLAS to one thread anyway. Saying so before NumPy loads saves starting the others.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
+from threading import Lock
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,12 +15,40 @@ Result = TypeVar("Result")
 _JOBS: ContextVar[int | None] = ContextVar("jobs", default=None)
 
 
+class _OneBlasThread:
+    """Holds NumPy's BLAS to one thread while any run is under way, on whichever thread.
+
+    Our matrices are small and the cores are shared out over stations, so its own threads would only spin.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._runs, self._undo = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._runs += 1
+            if self._runs == 1 and os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+                from threadpoolctl import threadpool_limits
+
+                self._undo.enter_context(threadpool_limits(1, "blas"))
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs:
+                self._undo.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 @contextmanager
 def limit_jobs(jobs: int | None) -> Iterator[None]:
     """Let `pmap` use at most this many cores inside the block. None keeps the limit as it is."""
     token = _JOBS.set(jobs or _JOBS.get())
     try:
-        yield
+        with _ONE_BLAS_THREAD:
+            yield
     finally:
         _JOBS.reset(token)
 

@@ -167,7 +167,7 @@ def _finished(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     def skill(ours: str, theirs: str) -> pl.Expr:
         return pl.when(pl.col(theirs) > 0).then(100 * (1 - pl.col(ours) / pl.col(theirs)))
 
-    gain = skill("crps", "fair_crps")
+    gain, shown = skill("crps", "fair_crps"), skill("crps", "climatology_crps")
     return (
         _summed(sums.lazy().drop("block"), keys)
         .sort(keys)
@@ -192,7 +192,7 @@ def _finished(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
             cover90=100 * pl.col("cover90") / n,
             rmse_skill=100 * (1 - (1 - skill("square", "climatology_square") / 100).sqrt()),
             rps_skill=skill("rps", "climatology_rps"),
-            crps_skill=skill("crps", "climatology_crps"),
+            crps_skill=shown,
             crps_skill_low="low",
             crps_skill_high="high",
             crps_skill_trend=skill("crps", "trend_crps"),
@@ -202,9 +202,9 @@ def _finished(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
             .then(pl.lit(NOT_VERIFIED))
             .when(pl.col("p_value") > 0.05)
             .then(pl.lit("none"))
-            .when(gain < 5)
+            .when((gain < 5) | (shown < 9.5))
             .then(pl.lit("slight"))
-            .when(gain < 15)
+            .when((gain < 15) | (shown < 19.5))
             .then(pl.lit("modest"))
             .otherwise(pl.lit("good")),
         )
