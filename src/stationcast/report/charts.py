@@ -11,7 +11,7 @@ from stationcast.core.errors import InputError
 from stationcast.core.panel import Panel
 from stationcast.report import score_charts, series, style, words
 from stationcast.report.series import Series
-from stationcast.report.style import Chart, category, colour, layer, number
+from stationcast.report.style import Chart, category, colour, keyed, layer, number, tip
 from stationcast.report.words import Record
 from stationcast.run.findings import Findings
 from stationcast.verify.scores import ALL
@@ -102,7 +102,7 @@ def fan(one: Series) -> Chart:
     time = {"field": "time", "type": "temporal", "title": None}
 
     def part(name: str, mark: str, field: str, look: dict[str, Any], **more: Any) -> Chart:
-        return layer(mark, look, y=number(field, **y), color={"datum": name, **_legend(_FAN)}, **more)
+        return keyed(name, _FAN, layer(mark, look, y=number(field, **y), **more))
 
     # An area needs two times; a single target gets a bar.
     band, width = ("area", {}) if len(one.issued) > 1 else ("bar", {"width": 12})
@@ -173,13 +173,11 @@ def hindcasts(points: Sequence[Record], variable: str) -> Chart:
     """Hindcasts and what happened, as differences from normal: the yearly cycle would flatter any model."""
     y = {"title": f"{words.units(variable)} from normal".strip()}
     x = {"field": "time", "type": "temporal", "title": None, "axis": {"grid": False, "tickCount": 6}}
-    legend = _legend({"observed": style.INK, "expected": style.BLUE, "80% range": _FAN["90% range"]})
+    key = {"observed": style.INK, "expected": style.BLUE, "80% range": _FAN["90% range"]}
     layers = [
-        layer("area", x=x, y=number("q90", **y), y2={"field": "q10"}, color={"datum": "80% range", **legend}),
-        layer("line", {"strokeWidth": 1.5}, x=x, y=number("mean", **y), color={"datum": "expected"}),
-        layer(
-            "circle", {"size": 18, "opacity": 1}, x=x, y=number("observed", **y), color={"datum": "observed"}
-        ),
+        keyed("80% range", key, layer("area", x=x, y=number("q90", **y), y2={"field": "q10"})),
+        keyed("expected", key, layer("line", {"strokeWidth": 1.5}, x=x, y=number("mean", **y))),
+        keyed("observed", key, layer("circle", {"size": 18, "opacity": 1}, x=x, y=number("observed", **y))),
     ]
     return {"data": {"values": points}, "height": 220, "layer": layers}
 
@@ -207,14 +205,9 @@ def coverage(panel: Panel) -> Chart:
             scale={"domain": [0, 1], "range": ["#f5f7f9", "#5b9bc4"]},
             legend={"format": ".0%", "gradientLength": 120, "gradientThickness": 8},
         ),
-        tooltip=[category("year", "year"), number("share", "observed", format=".0%")],
+        tooltip=[tip("year", "year"), number("share", "observed", format=".0%")],
     )
     return {"data": {"values": cells}, "height": 20 * len(names), **cell}
-
-
-def _legend(colours: dict[str, str]) -> dict[str, Any]:
-    look = {"symbolType": "square", "symbolStrokeWidth": 0, "symbolOpacity": 1}
-    return {"scale": {"domain": list(colours), "range": list(colours.values())}, "legend": look}
 
 
 def _level(value: float, ink: str) -> Chart:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stationcast.report import style
-from stationcast.report.style import Chart, category, colour, layer, number
+from stationcast.report.style import Chart, colour, layer, number, tip
 
 _ASPECT = 2.2
 _LEAST_HEIGHT = 3.0  # degrees; the outline is too coarse for a closer view
@@ -41,7 +41,7 @@ def stations(dots: pl.DataFrame, colours: Mapping[str, str]) -> Chart:
         longitude=number("x"),
         latitude=number("y"),
         color=colour("kind", {kind: ink for kind, ink in colours.items() if kind in dots["kind"]}),
-        tooltip=[category("choose", "station"), category("kind", "shows")],
+        tooltip=[tip("choose", "station"), tip("kind", "shows")],
     )
     return {
         "usermeta": {"aspect": _ASPECT},

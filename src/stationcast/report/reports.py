@@ -150,8 +150,9 @@ def _lead(one: Series, row: words.Record, form: str) -> dict[str, Any]:
         "Expected": overview.amount(row["mean"], form),
         "80% range": between("q10", "q90"),
         "Normal": overview.amount(row["normal"], form),
-        "Middle third": "too dry" if row["dry"] else between("tercile_low", "tercile_high"),
     }
+    if "tercile_low" in row:
+        cells["Middle third"] = "too dry" if row["dry"] else between("tercile_low", "tercile_high")
     for key, side in words.sides(one.variable).items():
         cells[side.capitalize()] = overview.chance(None if row["dry"] else row[f"p_{key}"])
     if row.get("threshold") is not None:

@@ -8,14 +8,14 @@ import polars as pl
 
 from stationcast.core.calendar import PERIOD_NAME, Freq
 from stationcast.report import style, words
-from stationcast.report.style import Chart, category, colour, layer, number
+from stationcast.report.style import Chart, category, colour, keyed, layer, number, tip
 from stationcast.report.words import Record
 
 SEASONS = {"DJF": "Dec-Feb", "MAM": "Mar-May", "JJA": "Jun-Aug", "SON": "Sep-Nov"}
 SKILL_COLUMNS = ["model", "lead", "season", "crps_skill", "crps_skill_low", "crps_skill_high", "verdict"]
 
 _HEIGHT = 200
-_FEWEST_CASES = 5  # a point of the reliability diagram made of fewer is noise
+_FEWEST_CASES = 10  # a point of the reliability diagram made of fewer is noise
 _SHARE = {"scale": {"domain": [0, 1]}, "axis": {"format": ".0%", "tickCount": 5}}
 _DIAGONAL = {
     "data": {"values": [{"x": 0, "y": 0}, {"x": 1, "y": 1}]},
@@ -96,10 +96,10 @@ def pit(counts: pl.DataFrame) -> Chart:
     )
     x = number("x", "place in the forecast's range", bin="binned", **_SHARE)
     y = number("y", "share of observations", axis={"format": ".0%", "tickCount": 4})
-    key = {"scale": {"domain": ["observed", "ideal"], "range": ["#8fc1e3", style.INK]}}
+    key = {"observed": "#8fc1e3", "ideal": style.INK}
     layers = [
-        layer("bar", x=x, x2={"field": "end"}, y=y, color={"datum": "observed", **key}),
-        {"data": {"values": [{}]}, **layer("rule", y={"datum": 0.1}, color={"datum": "ideal"})},
+        keyed("observed", key, layer("bar", x=x, x2={"field": "end"}, y=y)),
+        {"data": {"values": [{}]}, **keyed("ideal", key, layer("rule", y={"datum": 0.1}))},
     ]
     return {"data": style.data(shares), "height": _HEIGHT, "layer": layers}
 
@@ -115,9 +115,9 @@ def _skill(points: Sequence[Record], models: Sequence[str], x: dict[str, Any]) -
     y = {"title": "skill over climatology (%)", "axis": {"tickCount": 5}}
     shown = {"test": "indexof(['slight', 'modest', 'good'], datum.verdict) >= 0", "value": 0}
     tips = [
-        category("model", "model"),
+        tip("model", "model"),
         number("crps_skill", "skill (%)", format=".1f"),
-        category("verdict", "verdict"),
+        tip("verdict", "verdict"),
     ]
     layers = [
         {

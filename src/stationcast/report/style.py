@@ -81,6 +81,18 @@ def layer(mark: str, look: Mapping[str, Any] | None = None, **encoding: Any) -> 
     return {"mark": {"type": mark, **(look or {})}, "encoding": encoding}
 
 
+def tip(field: str, title: str) -> dict[str, Any]:
+    """One line of text in a tooltip."""
+    return {"field": field, "type": "nominal", "title": title}
+
+
+def keyed(name: str, colours: Mapping[str, str], part: Chart) -> Chart:
+    """A layer in the colour of `name`, under which the legend lists it."""
+    legend = {"symbolType": "square", "symbolStrokeWidth": 0, "symbolOpacity": 1}
+    encoding = part["encoding"] | {"color": colour("key", colours, legend=legend)}
+    return part | {"transform": [{"calculate": f"'{name}'", "as": "key"}], "encoding": encoding}
+
+
 def tercile_colours(variable: str) -> dict[str, str]:
     """By category. Dry is brown and wet is green, as on weather services' maps; else blue to red."""
     wet = words.sides(variable)["above"] in ("wetter", "more humid")

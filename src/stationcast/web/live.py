@@ -16,7 +16,6 @@ from stationcast.report.pages import Answer, Block, Facts, Page, Section, Table
 from stationcast.report.series import Series
 from stationcast.run.products import PRODUCTS
 from stationcast.store.tables import Store
-from stationcast.verify.scores import NOT_VERIFIED
 from stationcast.web.schemas import Receipt, Rejection
 
 _EVERY = 1.0  # seconds between updates, and for which one status serves all clients
@@ -83,10 +82,7 @@ class Live:
         blocks: list[Block] = []
         keys = ["model", "freq", "variable"]
         for (model, freq, variable), part in table.sort(*keys, "lead").group_by(keys, maintain_order=True):
-            rows = [
-                {"skill": None, **row, "verdict": row.get("verdict") or NOT_VERIFIED}
-                for row in part.to_dicts()
-            ]
+            rows = [{"dry": False} | row for row in part.to_dicts()]
             one = Series(rows[0]["station"], variable, freq, PRODUCTS["periods"], rows, [])
             label = f"{words.title(variable)}, model {model}, issued {rows[0]['issued']:%Y-%m-%d %H:%M}"
             label += ", provisional" * bool(rows[0]["provisional"])
