@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 import stationcast
-from stationcast.report import reports, score_charts, series, style, words
+from stationcast.report import maps, reports, score_charts, series, style, words
 from stationcast.run.products import PRODUCTS
 from tests.web.helpers import ODD_NAMES, drawn, record, watched_page
 
@@ -130,6 +130,20 @@ def test_plots_are_valid_altair_charts_and_can_be_saved(outlook, tmp_path):
     assert (tmp_path / "fan.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(stationcast.InputError, match="The outlook has Alpha"):
         outlook.plot("Beta")
+
+
+@pytest.mark.parametrize(
+    ("lon", "land"), [(0.0, True), (8.0, True), (3.0, False), (-5.3, False), (-12.0, False)]
+)
+def test_the_map_has_britain_the_continent_and_the_sea(lon, land):
+    dots = pl.DataFrame({"lat": [50.2, 56.5, 52.5], "lon": [-6.88, -0.62, lon], "kind": "a", "choose": "b"})
+    _, shape, points = maps.stations(dots, {"a": "red"})["layer"]
+    place, turns = points["data"]["values"][2], 0
+    for ring in shape["data"]["values"][0]["geometry"]["coordinates"]:
+        angles = np.unwrap(np.angle((np.array(ring) - [place["x"], place["y"]]) @ [1, 1j]))
+        turns += (angles[-1] - angles[0]) / (2 * np.pi)
+    assert bool(round(turns)) == land
+    assert max(map(len, shape["data"]["values"][0]["geometry"]["coordinates"])) > 1000  # the continent
 
 
 def test_a_report_loads_no_chart_library():

@@ -97,7 +97,10 @@ def observations(panel: Panel) -> Any:
 
 def fan(one: Series) -> Chart:
     """The forecast's ranges after the recent observations, over the normal."""
-    y = {"title": words.units(one.variable) or words.name(one.variable), "scale": {"zero": False}}
+    y: dict[str, Any] = {
+        "title": words.units(one.variable) or words.name(one.variable),
+        "scale": {"zero": False},
+    }
     form = "%Y" if one.product.name == "years" else "%-d %b" if one.freq == "daily" else "%b %Y"
     time = {"field": "time", "type": "temporal", "title": None}
 
@@ -155,8 +158,8 @@ def terciles(one: Series) -> Chart:
     span = {chance: number("from", scale={"domain": [0, 1]}, axis=axis), f"{chance}2": {"field": "to"}}
     layers = [layer("bar", color=fill, **span)]
     if chance == "x":
-        ink = {"field": "ink", "type": "nominal", "scale": None}
-        layers.append(layer("text", {"fontSize": 12}, x=number("middle"), text={"field": "text"}, color=ink))
+        inks = {"field": "ink", "type": "nominal", "scale": None}
+        layers.append(layer("text", {"fontSize": 12}, x=number("middle"), text={"field": "text"}, color=inks))
     return {
         "data": {"values": bars},
         "transform": [{"calculate": "(datum.from + datum.to) / 2", "as": "middle"}],
@@ -171,7 +174,7 @@ def terciles(one: Series) -> Chart:
 
 def hindcasts(points: Sequence[Record], variable: str) -> Chart:
     """Hindcasts and what happened, as differences from normal: the yearly cycle would flatter any model."""
-    y = {"title": f"{words.units(variable)} from normal".strip()}
+    y: dict[str, Any] = {"title": f"{words.units(variable)} from normal".strip()}
     x = {"field": "time", "type": "temporal", "title": None, "axis": {"grid": False, "tickCount": 6}}
     key = {"observed": style.INK, "expected": style.BLUE, "80% range": _FAN["90% range"]}
     layers = [

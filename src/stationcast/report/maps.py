@@ -19,7 +19,7 @@ _PER_DEGREE = 50
 def stations(dots: pl.DataFrame, colours: Mapping[str, str]) -> Chart:
     """`dots` has lat, lon, `kind` (a key of `colours`) and `choose`, the station's label in the menu."""
     lat, lon = dots["lat"].to_numpy(), (dots["lon"].to_numpy() + 180) % 360 - 180
-    if np.ptp(lon % 360) < min(np.ptp(lon), 180):  # a network across the date line
+    if np.ptp(lon % 360) < 180 < np.ptp(lon):  # a network across the date line
         lon = lon % 360
     centre = np.array([lon.min() + lon.max(), lat.min() + lat.max()]) / 2
     # Equirectangular, and true to scale at the middle latitude.
@@ -47,7 +47,7 @@ def stations(dots: pl.DataFrame, colours: Mapping[str, str]) -> Chart:
         "usermeta": {"aspect": _ASPECT},
         "projection": {"type": "identity", "reflectY": True},
         "layer": [
-            _shape([corners], "#e8f1f7"),
+            _shape([corners], "#dcebf5"),
             _shape(_land(centre, scale, half), "#fbfaf6"),
             {"data": style.data(dots.select("choose", "kind", x=x, y=y)), **dot},
         ],
@@ -61,20 +61,18 @@ def _shape(rings: list, fill: str) -> Chart:
 
 def _land(centre: np.ndarray, scale: np.ndarray, half: np.ndarray) -> list:
     """Rings in the map's units. Points outside are moved to its edge, which keeps the fill inside."""
-    x, y = pl.col("x"), pl.col("y")
+    ring, lon, lat = _outlines().to_numpy().T
+    starts = np.flatnonzero(np.diff(ring, prepend=-1))
     rings = []
     for turn in (-360, 0, 360):
-        points = _outlines().select(
-            "ring",
-            x=((pl.col("lon") / _PER_DEGREE + turn - centre[0]) * scale[0])
-            .clip(-half[0], half[0])
-            .cast(pl.Int32),
-            y=((pl.col("lat") / _PER_DEGREE - centre[1]) * scale[1]).clip(-half[1], half[1]).cast(pl.Int32),
-        )
-        moved = points.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
-        seen = moved.filter(((x.max() > x.min() + 1) & (y.max() > y.min() + 1)).over("ring"))
-        rings += seen.group_by("ring", maintain_order=True).agg(pl.concat_list(x, y))["x"].to_list()
-    return [[*ring, ring[0]] for ring in rings]
+        degrees = np.column_stack([lon, lat]) / _PER_DEGREE + [turn, 0]
+        points = np.rint(((degrees - centre) * scale).clip(-half, half)).astype(int)
+        sizes = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)
+        for outline, size in zip(np.split(points, starts[1:]), sizes.min(axis=1), strict=True):
+            if size > 1:
+                moved = outline[np.r_[True, np.diff(outline, axis=0).any(axis=1)]]
+                rings.append([*moved.tolist(), moved[0].tolist()])
+    return rings
 
 
 @cache

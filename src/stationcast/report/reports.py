@@ -181,12 +181,13 @@ def _tally(findings: Findings, first: pl.DataFrame, evidence: Evidence | None) -
         claim = f"{when} leans " + words.listing(
             [f"{side}{than} at {most:,} of {total}", *(f"{s} at {n:,}" for n, s in others)]
         )
-    scored = (
+    scored: pl.Series | list[str] = (
         evidence.pooled.filter(variable=variable, season=ALL, lead=first["lead"][0])["verdict"]
         if evidence
         else []
     )
-    sentence = f"{claim}; {words.trust(scored[0] if len(scored) else NOT_VERIFIED, 'over them all')}."
+    verdict = scored[0] if len(scored) else NOT_VERIFIED
+    sentence = f"{claim}; {words.trust(verdict, product, 'over them all')}."
     if without:
         sentence += f" There is no outlook for {without:,} more."
     clear = leans and leans[0][0] > kinds.total() / 2

@@ -112,7 +112,7 @@ def _skill(points: Sequence[Record], models: Sequence[str], x: dict[str, Any]) -
         "xOffset": category("model", sort=list(models)),
         "color": colour("model", inks, **({} if len(models) > 1 else {"legend": None})),
     }
-    y = {"title": "skill over climatology (%)", "axis": {"tickCount": 5}}
+    y: dict[str, Any] = {"title": "skill over climatology (%)", "axis": {"tickCount": 5}}
     shown = {"test": "indexof(['slight', 'modest', 'good'], datum.verdict) >= 0", "value": 0}
     tips = [
         tip("model", "model"),

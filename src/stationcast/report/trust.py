@@ -16,10 +16,11 @@ from stationcast.verify.scores import ALL, NOT_VERIFIED, Scores
 EXPLAINED = (
     "Each hindcast was made with only what was known at the time, then set against what happened. Skill is "
     "the share by which their error (CRPS) was smaller than that of climatology, the same time of year in "
-    "the 30 years before: 0% is no gain and 100% is perfect. A gain within chance counts as none."
+    "the 30 years before: 0% is no gain and 100% is perfect. The first 3% or so only reflects that "
+    "climatology is a small sample, so skill counts as shown where the gain beyond that is more than chance."
 )
 _SIGNIFICANT = 0.05
-_FORMATS = dict.fromkeys(["RMSE", "CRPS", "Bias"], "z.3g") | {"Anomaly correlation": "z.2f", "Cases": ","}
+_FORMATS = dict.fromkeys(["RMSE", "CRPS", "Bias"], "z#.3g") | {"Anomaly correlation": "z.2f", "Cases": ","}
 
 
 class Evidence:
@@ -73,7 +74,9 @@ class Evidence:
         if others:
             close = [row["model"] for row in others if not self._behind(row, best)]
             said.append(
-                f"Its lead over {words.listing(close)} is within chance." if close else "Its lead is clear."
+                f"Its margin over {words.listing(close)} is within chance."
+                if close
+                else "Its margin over the others is more than chance."
             )
         elif len(leads) > 1:
             skilled = [
@@ -128,7 +131,7 @@ class Evidence:
             cells: dict[str, Any] = {"Model": row["model"], **({} if brief else {"Lead": row["lead"]})}
             if row is not ranked[0]:
                 place = "behind" if self._behind(row, ranked[0]) else "within chance"
-                cells["Against the best"] = f"{place} (p = {self._p_value(row, ranked[0]):.3f})"
+                cells["Against the best"] = f"{place} (p = {self._p_value(row, ranked[0]):.2g})"
             elif len(ranked) > 1:
                 cells["Against the best"] = "best"
             cells |= {

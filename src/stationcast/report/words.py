@@ -64,8 +64,10 @@ def skill(percent: float | None, verdict: str) -> str:
     return verdict if percent is None or verdict == NOT_VERIFIED else f"{verdict} ({percent:.0f}%)"
 
 
-def trust(verdict: str, where: str = "here") -> str:
+def trust(verdict: str, product: Product, where: str = "here") -> str:
     """'the method has modest skill here'."""
+    if verdict == "none" and product.ahead < product.span - 1:
+        return f"the method has shown no skill {where} beyond climatology and any months already observed"
     if verdict == "none":
         return f"the method has shown no skill {where}, so this is no better a guide than climatology"
     if verdict == NOT_VERIFIED:
@@ -115,8 +117,8 @@ def answer(rows: Sequence[Record], freq: Freq, product: Product) -> str:
             f"The chance of SPI-{product.span} under {row['threshold']:g} for the {product.span} months "
             f"to {when} is {chance(row['p_under'])}{', but they are normally almost dry' * row['dry']}"
         )
-        return f"{claim}; {trust(row['verdict'])}."
-    sentence = f"{when} {_claim(row)}; {trust(row['verdict'])}."
+        return f"{claim}; {trust(row['verdict'], product)}."
+    sentence = f"{when} {_claim(row)}; {trust(row['verdict'], product)}."
     if row.get("threshold") is not None:
         limit = f"{row['threshold']:g} {units(row['variable'])}".strip()
         sentence += f" The chance of more than {limit} is {chance(row['p_over'])}."

@@ -10,6 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 from stationcast.api import streaming
+from stationcast.core.variables import describe
 from stationcast.engines.outlooks import Schedule
 from stationcast.report import reports, words
 from stationcast.report.pages import Answer, Block, Facts, Page, Section, Table
@@ -19,7 +20,7 @@ from stationcast.store.tables import Store
 from stationcast.web.schemas import Receipt, Rejection
 
 _EVERY = 1.0  # seconds between updates, and for which one status serves all clients
-_NEWEST = 12
+_NEWEST = 6
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Live:
             "Stations": f"{len(status.stations):,}",
             "Readings": f"{status.stations['readings'].sum():,}",
         }
-        facts["Stored but not yet summed"] = f"{status.pending:,}"
+        facts["Waiting to be processed"] = f"{status.pending:,}"
         if status.topic:
             lag = "the broker did not answer" if status.lag is None else words.count(status.lag, "message")
             facts[f"Lag behind {status.topic}"] = lag
@@ -82,7 +83,7 @@ class Live:
         blocks: list[Block] = []
         keys = ["model", "freq", "variable"]
         for (model, freq, variable), part in table.sort(*keys, "lead").group_by(keys, maintain_order=True):
-            rows = [{"dry": False} | row for row in part.to_dicts()]
+            rows: list[words.Record] = [{"dry": _nearly_nothing(row)} | row for row in part.to_dicts()]
             one = Series(rows[0]["station"], variable, freq, PRODUCTS["periods"], rows, [])
             label = f"{words.title(variable)}, model {model}, issued {rows[0]['issued']:%Y-%m-%d %H:%M}"
             label += ", provisional" * bool(rows[0]["provisional"])
@@ -103,6 +104,14 @@ class Live:
                     self._feed.update()
             except Exception:  # the readings are safe, and the next update starts from them again
                 _log.exception("The store could not be brought up to date")
+
+
+def _nearly_nothing(row: words.Record) -> bool:
+    """For rows without `dry`: a total whose normal is under 1 mm a month has no terciles to speak of."""
+    least = 1 if row["freq"] == "monthly" else 1 / 30
+    return (
+        describe(row["variable"]).aggregation == "sum" and row["normal"] is not None and row["normal"] < least
+    )
 
 
 def _table(rows: pl.DataFrame, empty: str) -> Block:

@@ -75,7 +75,9 @@ async function read() {
 
 /** Shows why the file was not read, with a button for each way to settle it. */
 function askAbout({ message, option, choices = [] }) {
-  tell("question", message);
+  // The buttons take the place of the sentences that name the command's options.
+  const [finding, ...rest] = message.split(/(?<=[.?]) (?=[A-Z])/);
+  tell("question", [finding, ...rest.filter((sentence) => !(choices.length && sentence.includes(" --")))].join(" "));
   const field = option && $("how").elements[option];
   const buttons = choices.map((choice) =>
     element("button", {
@@ -94,7 +96,7 @@ function askAbout({ message, option, choices = [] }) {
 
 function showContents({ notes, series }) {
   const day = (date) => ($("how").elements.freq.value === "daily" ? date : date.slice(0, 7));
-  const figure = (value) => String(Number(value.toPrecision(4)));
+  const figure = (value) => Math.abs(value) < 0.1 ? String(Number(value.toPrecision(2))) : value.toFixed(1);
   const row = (tag, cells) => element("tr", {}, ...cells.map((text, at) => element(tag, { className: at > 3 ? "number" : "" }, String(text))));
   const rows = series
     .slice(0, 8)
