@@ -107,6 +107,8 @@ def test_a_folder_with_other_files_is_not_made_a_store(tmp_path):
     (tmp_path / "thesis.docx").touch()
     with pytest.raises(InputError, match=r"thesis\.docx"):
         Store.create(tmp_path)
+    with pytest.raises(InputError, match="is a file"):
+        Store.create(tmp_path / "thesis.docx")
 
 
 def test_a_store_keeps_its_days(tmp_path):

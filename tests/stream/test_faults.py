@@ -250,8 +250,8 @@ def test_08_datanodes_and_the_namenode_die(ledger, stack):
         if victims == ["datanode0"]:
             ledger.caught_up(process)
         else:
-            process.log.clear()
-            process.until(lambda: process.said("Trying again"), "Noticing")
+            process.log.clear()  # the HDFS client itself tries an absent NameNode for some minutes
+            process.until(lambda: process.said("Trying again") or process.said("refused"), "Noticing")
         stack.up("hdfs")  # the NameNode comes back in safe mode
         ledger.caught_up(process)
     process.stop()

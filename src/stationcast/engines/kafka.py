@@ -134,7 +134,10 @@ class Kafka:
             isolation_level=IsolationLevel.READ_COMMITTED,
             request_timeout=self.timeout,
         )
-        return [self._answer(asked[key]).offset for key in keys]
+        try:
+            return [self._answer(asked[key]).offset for key in keys]
+        except KafkaException:  # as when it was just made or deleted, or the broker is still starting
+            raise ConnectionError(f"Kafka at {self.brokers} does not serve the topic {topic} now") from None
 
     def send(self, topic: str, messages: Iterable[tuple[str, str]], rate: float | None = None) -> int:
         """Send keys and values, at most `rate` a second. Gives their count once the broker has them."""

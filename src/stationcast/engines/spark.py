@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +37,7 @@ def session(master: str | None, kafka: bool = False) -> Iterator["SparkSession"]
     connector from Maven Central, unless spark-defaults.conf or spark-submit provides for it.
     """
     require("spark", "--engine spark")
+    from py4j.protocol import Py4JError
     from pyspark import __version__
     from pyspark.sql import SparkSession
 
@@ -69,7 +70,8 @@ def session(master: str | None, kafka: bool = False) -> Iterator["SparkSession"]
     try:
         yield spark
     finally:
-        spark.stop()
+        with suppress(ConnectionError, Py4JError):  # the JVM may have died
+            spark.stop()
 
 
 def spread(spark: "SparkSession", work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -196,7 +196,10 @@ def _address(uri: str | Path) -> str:
         return str(uri).rstrip("/")
     if "://" in str(uri):
         raise InputError(f"A store is a local folder or an hdfs:// address, not {uri}.")
-    return str(Path(uri).expanduser().resolve())
+    path = Path(uri).expanduser().resolve()
+    if path.is_file():
+        raise InputError(f"{uri} is a file, and a store is a folder. Name the store first, then any files.")
+    return str(path)
 
 
 def _tables(uri: str) -> dict[str, Table]:
