@@ -57,9 +57,7 @@ class Evidence:
         model, ahead = best["model"], self.ahead(best["lead"])
         said = [f"{model} has the smallest error {ahead}."] * bool(others)
         if best["verdict"] == NOT_VERIFIED:
-            return " ".join(
-                [*said, f"{words.count(best['n'], 'hindcast')} span too short a time to show skill."]
-            )
+            return " ".join([*said, "The hindcasts are too few, or too alike, to show skill."])
         subject, when = ("It", "") if others else (model, f" {ahead}")
         if best["verdict"] != "none":
             said.append(
@@ -165,7 +163,8 @@ class Evidence:
             score_charts.pit(self.scores.pit.filter(variable=variable, model=model)),
             "PIT histogram, all leads. Level bars mean honest ranges; high ends, ranges that are too narrow.",
         )
-        return [Row([*figures * bool(len(bins)), spread])]
+        # A constant or very short record has no cases to draw.
+        return [Row([figure for figure in [*figures, spread] if figure.chart["data"]["values"]])]
 
 
 def in_order(variables: pl.Series) -> list[str]:
