@@ -1,6 +1,7 @@
 """CRPS skill on the four panels, by the independent scorer in ../shared/bench.
 
-    python -m benchmarks.accuracy auto ensemble [--indices] [--alone] [--years 5] [--earlier | --other]
+    python -m benchmarks.accuracy auto ensemble [--indices] [--alone] [--years 5 | --seasons]
+        [--earlier | --other]
 
 --earlier scores the ten years before the benchmark's, and --other uses other stations of large.parquet. Those
 two are for choosing settings. --years keeps only so much record before each fit, for model and reference
@@ -72,6 +73,12 @@ def short_record_skill(panel, model, years, **options):
     )
 
 
+def season_skill(panel, model, **options):
+    """The scorer knows only months, so three-month seasons are scored by the product itself."""
+    scores = stationcast.backtest(panel, models=model, product="seasons", horizon=1, **options).scores
+    return scores.filter(pl.col("station") != "all", season="all")
+
+
 def yearly_losses(panel, table):
     """Lead-1 losses of the model and of the reference, each [series, year]."""
     cases = SCORER["cases"](panel, 1).join(
@@ -122,7 +129,7 @@ def show(label, results, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", nargs="+", help="models, or 'peers' for the hindcasts in ../shared/bench")
-    for flag in ("--indices", "--alone", "--earlier", "--other"):
+    for flag in ("--indices", "--alone", "--earlier", "--other", "--seasons"):
         parser.add_argument(flag, action="store_true")
     parser.add_argument("--years", type=int)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
@@ -137,6 +144,10 @@ def main():
             peers = {name: pl.read_parquet(SHARED / f"bench/peers/{name}.parquet") for name in PANELS}
             for peer in peers["uk"]["model"].unique().sort():
                 show(peer, [(name, panel, peers[name].filter(model=peer)) for name, panel in chosen], 0)
+        elif args.seasons:
+            skills = pl.concat(season_skill(panel, model, **options) for _, panel in chosen)
+            figures = pl.mean("crps_skill", "cover80", "cover90")
+            print(skills.select(figures), skills.group_by("variable").agg(figures).sort("variable"))
         elif args.years:
             skills = pl.concat(short_record_skill(panel, model, args.years, **options) for _, panel in chosen)
             skill, cover = skills.select("crps_skill", "cover80").mean().row(0)

@@ -49,9 +49,8 @@ def main():
                 for path in (LARGE, paths["tenfold"])
             )
             print(f"{flag:<22} {once}   {seconds / once.seconds:.0f}x (target {target})")
-            print(
-                f"  ten times the panel  {tenfold}   {tenfold.seconds / once.seconds:.1f}x the time (at most 12)"
-            )
+            growth = tenfold.seconds / once.seconds
+            print(f"  ten times the panel  {tenfold}   {growth:.1f}x the time (at most 12)")
 
 
 if __name__ == "__main__":

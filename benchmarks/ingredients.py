@@ -1,4 +1,4 @@
-"""What each part of `auto` adds: the lead-1 skill that is lost without it, on earlier years and other stations.
+"""What each part of `auto` adds: the lead-1 skill that is lost without it.
 
 python -m benchmarks.ingredients
 """

@@ -84,7 +84,8 @@ def backtest_group(panel: Panel, task: Task, plan: Plan, progress: Progress | No
         if through > plan.origins[0]:
             raise InputError(
                 f"The saved model was trained through {calendar.label(through, panel.freq)}, so it has "
-                f"seen what it would be scored on. Give --start {calendar.label(through + 1, panel.freq)} or later."
+                f"seen what it would be scored on. "
+                f"Give --start {calendar.label(through + 1, panel.freq)} or later."
             )
     total, done = sum(len(plan.spells(spec, panel.freq)) for spec in task.models), 0
     tables, details = [], []
