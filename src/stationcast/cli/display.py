@@ -77,8 +77,9 @@ def backtest(result: Backtest) -> Iterator[str]:
             matched = ["climatology"] * (verdict == "none") + ["persistence"] * ((over_persistence or 0) <= 0)
             if matched:
                 verb = "beats neither" if len(matched) > 1 else "does not beat"
-                yield f"  At lead {rows['lead'][0]}, {model} {verb} {' nor '.join(matched)}."
-    yield "\nSkill is the percentage by which CRPS is smaller; the interval is 90%."
+                yield f"  At lead {rows['lead'][0]}, {model} {verb} {' nor '.join(matched)} beyond chance."
+    yield "\nSkill is the percentage by which CRPS is smaller, with a 90% interval. Merely smoothing the"
+    yield "climatology gains about 3, so the last column counts only what is significant beyond that."
 
 
 def _score_row(row: dict[str, Any]) -> dict[str, str]:
