@@ -133,6 +133,7 @@ def test_04_the_broker_dies_while_sensors_send(ledger, stack):
     first, second = parts(2)
     process = ledger.start()
     ledger.send(first)
+    ledger.caught_up(process)
     hasty = Kafka(stack.brokers, {"delivery.timeout.ms": "1500", "queue.buffering.max.messages": "10"})
     hasty.ensure(other := f"{ledger.topic}-other")
     assert hasty.send(other, [("A", "x")] * 50) == 50  # five times its queue
