@@ -12,7 +12,20 @@ from stationcast.store.derive import Snapshot
 from stationcast.store.tables import Store
 
 KEY = ["station", "variable", "time"]
-NUMBERS = ["origin", "lead", "mean", "q05", "q50", "q95", "normal", "p_above", "status"]
+NUMBERS = [
+    "origin",
+    "lead",
+    "mean",
+    "q05",
+    "q50",
+    "q95",
+    "normal",
+    "p_above",
+    "tercile_low",
+    "dry",
+    "normals",
+    "status",
+]
 
 
 def message(station="A", time="2020-01-01", value=1.0, variable="tmean", **more):

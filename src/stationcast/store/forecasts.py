@@ -12,18 +12,8 @@ from stationcast.verify.measures import crps
 
 _SCORED = 3_000_000  # the newest rows that live skill is taken over
 _INTERNAL = ("schedule", "fit", "climatology", "batch")
-_BY_LEAD = (
-    "time",
-    "lead",
-    "mean",
-    *QUANTILES,
-    "normal",
-    "p_below",
-    "p_normal",
-    "p_above",
-    "skill",
-    "verdict",
-)
+_TERCILES = ("p_below", "p_normal", "p_above", "tercile_low", "tercile_high", "dry")
+_BY_LEAD = ("time", "lead", "mean", *QUANTILES, "normal", "normals", *_TERCILES, "skill", "verdict")
 
 
 def latest(store: Store, stations: Sequence[str] | None = None) -> pl.DataFrame:

@@ -10,7 +10,6 @@ import polars as pl
 import polars.selectors as cs
 
 from stationcast.api import streaming
-from stationcast.core.variables import describe
 from stationcast.engines.outlooks import Schedule
 from stationcast.report import reports, words
 from stationcast.report.pages import Answer, Block, Facts, Page, Section, Table
@@ -83,7 +82,7 @@ class Live:
         blocks: list[Block] = []
         keys = ["model", "freq", "variable"]
         for (model, freq, variable), part in table.sort(*keys, "lead").group_by(keys, maintain_order=True):
-            rows: list[words.Record] = [{"dry": _nearly_nothing(row)} | row for row in part.to_dicts()]
+            rows: list[words.Record] = list(part.to_dicts())
             one = Series(rows[0]["station"], variable, freq, PRODUCTS["periods"], rows, [])
             label = f"{words.title(variable)}, model {model}, issued {rows[0]['issued']:%Y-%m-%d %H:%M}"
             label += ", provisional" * bool(rows[0]["provisional"])
@@ -104,14 +103,6 @@ class Live:
                     self._feed.update()
             except Exception:  # the readings are safe, and the next update starts from them again
                 _log.exception("The store could not be brought up to date")
-
-
-def _nearly_nothing(row: words.Record) -> bool:
-    """For rows without `dry`: a total whose normal is under 1 mm a month has no terciles to speak of."""
-    least = 1 if row["freq"] == "monthly" else 1 / 30
-    return (
-        describe(row["variable"]).aggregation == "sum" and row["normal"] is not None and row["normal"] < least
-    )
 
 
 def _table(rows: pl.DataFrame, empty: str) -> Block:
