@@ -13,7 +13,7 @@ from stationcast.core.forecast import LEVELS, NORMAL
 # A predictor must pass this many standard errors, which white noise does 3 times in 1,000.
 _SIGNIFICANT = 3.0
 _FEWEST_CASES = 36
-_BLOCKS = 40
+_BLOCKS, _FEWEST_BLOCKS = 40, 12
 
 
 def errors_by_lead(residuals: np.ndarray, response: np.ndarray) -> Iterator[np.ndarray]:
@@ -85,6 +85,8 @@ def _score(errors: np.ndarray, chosen: np.ndarray, candidate: np.ndarray, run: i
     if rest[:, 1].std() <= 1e-6 * pair[:, 1].std() + 1e-12:
         return 0
     # What one predictor leaves of the errors can have a longer memory than they had, so blocks are generous.
-    length = max(run, len(rest) // _BLOCKS)
+    # They are as long as the candidate's own memory, since a slow series has swung only a few times.
+    memory = 2 * rest[:, 1].var() / (np.mean(np.diff(rest[:, 1]) ** 2) + 1e-300)
+    length = max(run, len(rest) // _BLOCKS, min(round(memory), len(rest) // _FEWEST_BLOCKS))
     blocks = np.add.reduceat(rest[:, 0] * rest[:, 1], np.arange(0, len(rest), length))
     return abs(blocks.sum()) / (np.sqrt(np.sum(blocks**2)) + 1e-300)
