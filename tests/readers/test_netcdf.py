@@ -6,9 +6,11 @@ import polars as pl
 import pytest
 import xarray as xr
 
+import stationcast
 from stationcast.api.reading import read
 from stationcast.api.result import TableResult
 from stationcast.core.errors import AmbiguousInputError, InputError
+from stationcast.testing import sample_panel
 
 
 def test_noleap_kelvin_and_fluxes(tmp_path):
@@ -105,3 +107,9 @@ def test_hindcasts_become_arrays_over_origin_and_lead(tmp_path):
         assert found["status"].squeeze().values.tolist() == [["ok", "ok"], ["ok", ""]]
         assert found["time"].sel(origin="2020-02-01", lead=1) == np.datetime64("2020-03-01")
     assert result.to_pandas()["mean"].tolist() == [0.1, 0.2, 1.1]
+
+
+def test_a_long_table_turned_into_xarray_by_pandas():
+    table = sample_panel().to_table()
+    cube = table.to_pandas().set_index(["station", "variable", "time"]).to_xarray()
+    assert stationcast.read(cube).table.rows() == stationcast.read(table).table.rows()

@@ -160,4 +160,5 @@ def _errors(panel: Panel, spec: Spec, task: Task, plan: Plan) -> np.ndarray:
 def _steps(panel: Panel, task: Task, origins: np.ndarray, issuer: Issuer) -> Iterator[tuple[Cases, Issued]]:
     steps = min(-(-len(panel) * len(origins) * task.leads // _CASES_AT_ONCE), len(origins))
     for some in np.array_split(origins, steps):
-        yield Cases(panel, some, task), issuer.issue(panel, task, some)
+        cases = Cases(panel, some, task)
+        yield cases, cases.indexed(issuer.issue(panel, task, some))

@@ -43,7 +43,8 @@ def forecast_group(
     spec = task.models[0]
     issuer = Issuer.of(panel, spec, task, fitted) if fitted else Issuer.fit(panel, spec, task, origin)
     origins = np.array([origin])
-    issued = issuer.issue(panel, task, origins)
+    cases = Cases(panel, origins, task)
+    issued = cases.indexed(issuer.issue(panel, task, origins))
     seen = ~np.isnan(panel.values) & (panel.periods <= origin)
     last_seen = panel.end - seen[:, ::-1].argmax(axis=1)
     stale = seen.any(axis=1) & (origin - last_seen > STALE_AFTER[panel.freq])
@@ -51,7 +52,6 @@ def forecast_group(
     issued.status[stale, 0] = [
         f"stale: the record ends in {calendar.label(last, panel.freq)}" for last in last_seen[stale]
     ]
-    cases = Cases(panel, origins, task)
     unknown = np.isnan(cases.record.at(climatology.running(origin, cases.ends, panel.freq))).all(axis=-1)
     issued.members[unknown] = np.nan
     table = cases.table(spec.name, issued, {})

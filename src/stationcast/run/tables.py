@@ -50,8 +50,11 @@ class Cases:
             levels[0] *= 0
         return levels
 
+    def indexed(self, issued: Issued) -> Issued:
+        """With totals turned into the drought index, if that is the product. The other methods take this."""
+        return Issued(self._indexed(issued.members), issued.status)
+
     def forecast_columns(self, members: np.ndarray) -> Columns:
-        members = self._indexed(members)
         normal, lower, upper = self.levels
         below = chance_below(members, lower)
         not_above = chance_below(members, upper, inclusive=True)
@@ -107,7 +110,7 @@ class Cases:
         }
 
     def crps(self, members: np.ndarray) -> np.ndarray:
-        return measures.crps(self.observed, quantiles(self._indexed(members), list(DECILES.values())))
+        return measures.crps(self.observed, quantiles(members, list(DECILES.values())))
 
     def table(self, model: str, issued: Issued, more: Columns) -> pl.DataFrame:
         """One row for each series, origin and lead, in the documented order of columns, then `more`."""
@@ -151,7 +154,6 @@ class Cases:
             return {}
         limits = np.array([self.task.thresholds.get(variable, np.nan) for variable in variables], dtype=float)
         limits = np.broadcast_to(limits[:, None, None], members.shape[:-1])
-        members = self._indexed(members)
         return {
             "threshold": limits,
             "p_under": chance_below(members, limits),
