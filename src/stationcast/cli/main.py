@@ -1,16 +1,24 @@
 """The `stationcast` command."""
 
 import os
-import pkgutil
 import sys
-from importlib import import_module
 from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
 from stationcast import __version__
-from stationcast.cli import commands
+from stationcast.cli.commands.analyze import analyze
+from stationcast.cli.commands.backtest import backtest
+from stationcast.cli.commands.convert import convert
+from stationcast.cli.commands.fetch import fetch
+from stationcast.cli.commands.fit import fit
+from stationcast.cli.commands.forecast import forecast
+from stationcast.cli.commands.models import models
+from stationcast.cli.commands.serve import serve
+from stationcast.cli.commands.stream import stream
+from stationcast.cli.commands.study import study
+from stationcast.cli.commands.tune import tune
 from stationcast.core.errors import InputError
 
 app = typer.Typer(
@@ -37,12 +45,9 @@ def _root(
     pass
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    _command = getattr(import_module(f"{commands.__name__}.{_module.name}"), _module.name)
-    if isinstance(_command, typer.Typer):
-        app.add_typer(_command, name=_module.name)
-    else:
-        app.command(_module.name)(_command)
+for _command in (forecast, backtest, models, fit, tune, analyze, study, convert, fetch, serve):
+    app.command()(_command)
+app.add_typer(stream, name="stream")
 
 
 def main() -> None:

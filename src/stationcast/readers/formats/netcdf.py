@@ -49,8 +49,8 @@ def read(found: xr.Dataset | xr.DataArray, station: str, options: Options, log: 
     if isinstance(found, xr.DataArray):
         found = found.to_dataset(name=found.name or "value")
     if "variable" in found.dims and "value" in found:  # a long table, as pandas' to_xarray gives it
-        cube, names = found["value"], found["variable"].values
-        found = xr.Dataset({str(name): cube.isel(variable=at, drop=True) for at, name in enumerate(names)})
+        cube, labels = found["value"], found["variable"].values
+        found = xr.Dataset({str(name): cube.isel(variable=at, drop=True) for at, name in enumerate(labels)})
     log.form, log.clock = "CF NetCDF", options.timezone or "UTC"
     time = _time(found)
     found = _at_points(found, options)
