@@ -146,3 +146,9 @@ def test_benchmark_skill(shared):
     assert len(skills) == 84
     assert 8.3 < skills["crps_skill"].mean() < 11, "far more would be a leak"
     assert 77 < skills["cover80"].mean() < 83
+
+
+def test_a_steep_trend_is_followed():
+    table = stationcast.forecast(record(np.arange(240) + ar1(240), "level"), verify=False).table
+    assert table["mean"].to_numpy() == pytest.approx(np.arange(240, 246), abs=2)
+    assert (table["q90"] - table["q10"]).max() < 6

@@ -8,6 +8,7 @@ from stationcast.models.auto.arrays import Array, Arrays, Sample, namespace, pee
 
 _ORDERS = 6
 _TREND = 1 + 2 * _ORDERS
+_STEEP = 1  # spreads a decade: a trend this plain overrules the prior
 _TO_HARMONICS = np.linalg.pinv(
     np.c_[np.ones(12), calendar.harmonics(np.arange(12), "monthly", _ORDERS)], 1e-9
 )
@@ -53,9 +54,10 @@ def fit(prior: Arrays, sample: Sample) -> dict[str, Array]:
         / xp.sqrt(1 + outlying)
     )
     signal = _signal(first[:, :_TREND] / unit, prior["cycle_floor"], prior["cycle_gain"], sample)
-    steady = xp.exp(prior["trend_precision"])
+    slope = first[:, _TREND : _TREND + 1] / unit
+    steady = xp.exp(prior["trend_precision"]) / (1 + (slope / _STEEP) ** 6 * np.array([1, 0]))
     precision = xp.concatenate([xp.full_like(unit, 1e-9), 1 / signal, steady, steady[:, 1:]], axis=1)
-    trends = xp.clip(first[:, _TREND : _TREND + 1] / unit, -1, 1) * months / (months + 240)
+    trends = xp.clip(slope, -1, 1) * months / (months + 240)
     usual = (prior["trend"] + prior["trend_shared"] * peers(sample.alike, trends)) * unit
     centre = solve(weights, precision * sample.per_month, usual * np.eye(size)[_TREND])
     return {"centre": centre, "spread": spread, "unit": unit}
