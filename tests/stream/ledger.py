@@ -54,7 +54,7 @@ class Process:
 
     def until(self, ready, what):
         def alive_and_ready():
-            assert self.popen.poll() is None, "".join(self.log)
+            assert self.popen.poll() is None, f"exit status {self.popen.returncode}: " + "".join(self.log)
             return ready()
 
         return until(alive_and_ready, what)
