@@ -15,7 +15,7 @@ import polars as pl
 
 from stationcast.api import reading
 from stationcast.api.result import TableResult
-from stationcast.api.tasks import ModelLike, choose_models, make_task
+from stationcast.api.tasks import ModelLike, check_engine, choose_models, make_task
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError, require
 
@@ -138,8 +138,7 @@ def run(
     accept_loss: go on although unread messages are gone from the topic.
     options: `timezone` and `day_start` set a new store's days. Any other is for reading watched files.
     """
-    if engine != "spark" and (master or engine != "local"):
-        raise InputError("Give --engine local, or --engine spark with or without a --master.")
+    check_engine(engine, master)
     if (brokers is None) == (watch is None):
         raise InputError("Give either --brokers HOST:PORT, or --watch FOLDER where there is no broker.")
     if watch and engine == "spark":
