@@ -22,7 +22,7 @@ from benchmarks.harness import SHARED
 from stationcast.core import calendar
 from stationcast.core.forecast import DECILES, NORMAL, Forecast, quantiles
 from stationcast.core.panel import Panel, key_table
-from stationcast.models.filling import filled, observed_span
+from stationcast.models.common.filling import filled, observed_span
 from stationcast.run import fitting
 
 RECORDS = {"netherlands": ("daily/netherlands.parquet", 4), "delhi": ("papers/DailyDelhiClimateTrain.csv", 2)}

@@ -19,7 +19,7 @@ from confluent_kafka import TopicPartition
 from benchmarks import feeds
 from benchmarks.harness import STATIONCAST
 from stationcast.api import streaming
-from stationcast.engines.kafka import PARTITIONS, Kafka
+from stationcast.engines.stream.kafka import PARTITIONS, Kafka
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--stations", type=int, default=10_000)

@@ -19,9 +19,9 @@ from confluent_kafka import TopicPartition
 from pyarrow import parquet
 
 from benchmarks import feeds
-from stationcast.engines import consuming
-from stationcast.engines.kafka import PARTITIONS, Kafka
-from stationcast.engines.subscription import Subscription
+from stationcast.engines.stream import local_consumer
+from stationcast.engines.stream.kafka import PARTITIONS, Kafka
+from stationcast.engines.stream.subscription import Subscription
 from stationcast.store.derive import Deriver
 from stationcast.store.messages import Rules
 from stationcast.store.tables import Store
@@ -100,7 +100,7 @@ def main() -> None:
         )
         print(f"{count:,} readings from {options.stations:,} stations", flush=True)
         if "local" in options.engines:
-            local = partial(into_store, consuming.consume, kafka, "readings", scratch, count)
+            local = partial(into_store, local_consumer.consume, kafka, "readings", scratch, count)
             runs = {
                 "bare consume loop": partial(bare, kafka, count),
                 "json.loads to Parquet": partial(by_message, kafka, count, scratch),
@@ -113,13 +113,13 @@ def main() -> None:
             )
             race(count, 1, {"aggregating them to days": Deriver(local(), 0).catch_up})
         if with_spark:
-            from stationcast.engines import spark_streaming
-            from stationcast.engines.spark import session
+            from stationcast.engines.spark.session import session
+            from stationcast.engines.stream import spark_consumer
 
             kafka.ensure("warm-up")
             few = kafka.send("warm-up", feeds.sensors(options.stations, range(20)))
             with session(stack.master, kafka=True) as spark:
-                consume = partial(spark_streaming.consume, spark)
+                consume = partial(spark_consumer.consume, spark)
                 bare_spark(spark, kafka, "warm-up", stack.hdfs)
                 into_store(consume, kafka, "warm-up", stack.hdfs, few)
                 runs = {

@@ -37,7 +37,7 @@ def write_panel(count: int, path: Path) -> None:
     import polars as pl
 
     from stationcast.core.panel import Panel
-    from stationcast.models.filling import filled
+    from stationcast.models.common.filling import filled
 
     panel = Panel.from_table(pl.read_parquet(SHARED / "data/panels/china.parquet"), "monthly")
     panel = panel.take(np.flatnonzero(~np.isnan(panel.values[:, [0, -1]]).any(axis=1))[:count])

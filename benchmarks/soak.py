@@ -15,7 +15,7 @@ import psutil
 from benchmarks import feeds
 from benchmarks.harness import STATIONCAST
 from stationcast.api import streaming
-from stationcast.engines.kafka import Kafka
+from stationcast.engines.stream.kafka import Kafka
 from stationcast.store.tables import Store
 
 parser = argparse.ArgumentParser(description=__doc__)

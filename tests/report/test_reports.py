@@ -10,7 +10,8 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 import stationcast
-from stationcast.report import maps, reports, score_charts, series, style, words
+from stationcast.report import outlook_page, series, style, words
+from stationcast.report.charts import maps, scores
 from stationcast.run.products import PRODUCTS
 from tests.web.helpers import ODD_NAMES, drawn, record, watched_page
 
@@ -59,7 +60,7 @@ def test_the_answer_says_no_more_than_the_numbers(changes, sentence):
 
 def test_a_report_goes_from_the_answer_to_the_hashes(tmp_path):
     record().write_csv(tmp_path / "a.csv")
-    text = reports.outlook_page(stationcast.forecast(tmp_path / "a.csv").findings).fragment()
+    text = stationcast.forecast(tmp_path / "a.csv").page().fragment()
     digest = hashlib.sha256((tmp_path / "a.csv").read_bytes()).hexdigest()
     parts = [
         "normals 1991-2020",
@@ -82,7 +83,7 @@ def test_a_report_goes_from_the_answer_to_the_hashes(tmp_path):
 )
 def test_each_product_is_named_and_unverified_is_said(product, words_in_it):
     result = stationcast.forecast(record(), product=product, verify=False)
-    text = reports.outlook_page(result.findings).fragment()
+    text = result.page().fragment()
     assert words_in_it in text
     assert "has not been verified" in text
     assert "Reliability" not in text
@@ -102,21 +103,24 @@ def test_the_past_in_the_fan_is_the_record_with_the_forecasts_normals(outlook):
 
 
 def test_a_run_without_a_panel_still_has_a_report(outlook):
-    assert "likely to be warmer" in reports.outlook(replace(outlook.findings, panel=None, positions=None))
+    assert (
+        "likely to be warmer"
+        in outlook_page.page(replace(outlook.findings, panel=None, positions=None)).html()
+    )
 
 
 def test_the_roc_area_is_the_mann_whitney_statistic():
     rng = np.random.default_rng(0)
     tenth = rng.integers(10, size=500)
     came = rng.random(500) < tenth / 10
-    alarms, hits = score_charts.roc_curve(pl.DataFrame({"bin": tenth, "n": 1, "hits": came.astype(int)}))
+    alarms, hits = scores.roc_curve(pl.DataFrame({"bin": tenth, "n": 1, "hits": came.astype(int)}))
     expected = mannwhitneyu(tenth[came], tenth[~came]).statistic / came.sum() / (~came).sum()
     assert np.trapezoid(hits, alarms) == pytest.approx(expected)
 
 
 def test_a_backtest_ranks_models_with_significance():
     result = stationcast.backtest(record().filter(variable="tmean"), models="trend,persistence", horizon=2)
-    text = reports.backtest_page(result.findings).fragment()
+    text = result.page().fragment()
     assert "persistence has the smallest error 1 month ahead" in text
     assert "behind (p = 0.0" in text
     assert result.plot().to_dict()["title"] == "Mean temperature"
@@ -147,9 +151,8 @@ def test_the_map_has_britain_the_continent_and_the_sea(lon, land):
 
 
 def test_a_report_loads_no_chart_library():
-    code = (
-        "import sys, stationcast.report.reports; sys.exit(bool({'altair', 'vl_convert'} & set(sys.modules)))"
-    )
+    code = "import sys, stationcast.report.outlook_page\n"
+    code += "sys.exit(bool({'altair', 'vl_convert'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

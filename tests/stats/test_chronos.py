@@ -5,7 +5,7 @@ import pytest
 from stationcast.core.errors import InputError, installed
 from stationcast.core.forecast import DECILES, quantiles
 from stationcast.core.panel import Panel
-from stationcast.models.chronos import CHRONOS_2, Chronos
+from stationcast.models.chronos import Chronos
 from tests.stats.made import history, season
 
 pytestmark = pytest.mark.skipif(not installed("chronos"), reason="needs the chronos extra")
@@ -19,7 +19,7 @@ def test_it_gives_the_benchmarks_hindcasts_and_passes_over_an_empty_series(share
         pl.col("origin") == pl.col("origin").min(), model="chronos-2", station=station, variable=variable
     )
     both = history([past.values[0], past.values[0] * np.nan], start=past.start)
-    found = CHRONOS_2.forecast(CHRONOS_2.fit(both), both, 3)
+    found = Chronos().forecast(Chronos().fit(both), both, 3)
     deciles = quantiles(found.members[0], list(DECILES.values()))
     # A decile lies between two members, which rounds the corner at each of the network's quantiles.
     assert np.allclose(deciles, peer.sort("lead").select(*DECILES), atol=0.1)

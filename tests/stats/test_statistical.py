@@ -9,11 +9,11 @@ from stationcast.core import calendar
 from stationcast.core.errors import InputError
 from stationcast.core.forecast import OK
 from stationcast.core.parallel import limit_jobs
-from stationcast.models.arima import ARIMA, SARIMA, Arima, Sarima
-from stationcast.models.ets import ETS, Ets
-from stationcast.models.filling import filled
-from stationcast.models.lead_errors import errors_by_lead
-from stationcast.models.statistical import Series
+from stationcast.models.common.filling import filled
+from stationcast.models.statistical.arima import Arima, Sarima
+from stationcast.models.statistical.base import Series
+from stationcast.models.statistical.ets import Ets
+from stationcast.models.statistical.lead_errors import errors_by_lead
 from stationcast.run import catalogue
 from stationcast.testing import check_model, sample_panel
 from tests.stats.made import coverage, hindcasts, history, issue, loss, red_noise, season
@@ -69,7 +69,7 @@ def test_the_search_finds_planted_terms():
     assert issue("arima", history(planted[1]), order=(1, 0, 0))[1][0]["ljung_box_p"] < 1e-6
 
 
-@pytest.mark.parametrize("model", [SARIMA, ETS])
+@pytest.mark.parametrize("model", [Sarima(), Ets()])
 def test_a_refit_keeps_the_orders_and_moves_the_coefficients(model):
     past = history(season(400) + np.append(red_noise(0.3, 200), red_noise(0.9, 200, seed=1)))
     first = model.fit(past.cut(199))
@@ -125,7 +125,7 @@ def test_a_gap_before_the_origin_lengthens_the_lead(name):
     assert np.allclose(later, model.forecast(params, history(values), 6).members[:, 4:])
 
 
-@pytest.mark.parametrize("model", [ARIMA, ETS, Arima(order=(1, 1, 0), constant=True, harmonics=False)])
+@pytest.mark.parametrize("model", [Arima(), Ets(), Arima(order=(1, 1, 0), constant=True, harmonics=False)])
 def test_a_fit_serves_a_history_that_begins_elsewhere(model):
     values = season(300) + red_noise(0.5, 300)
     params = model.fit(history(values))
@@ -223,7 +223,7 @@ def test_worker_processes_give_the_same_numbers():
         ("sarima", "seasonal_order", "0,1,1,12"),
         ("sarima", "harmonics", "4"),
         ("ets", "trend", "quadratic"),
-        ("chronos:CHRONOS_2", "context", "0"),
+        ("chronos:Chronos", "context", "0"),
     ],
 )
 def test_bad_settings_are_named(name, setting, value):

@@ -6,7 +6,7 @@ import pytest
 from stationcast.core.errors import InputError
 from stationcast.core.forecast import NORMAL, OK, Forecast
 from stationcast.core.panel import Panel
-from stationcast.models.anomalies import Anomalies
+from stationcast.models.common.anomalies import Anomalies
 from stationcast.models.wrappers import WRAPPERS
 from stationcast.run import catalogue, fitting
 from stationcast.testing import check_model

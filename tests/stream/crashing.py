@@ -7,9 +7,9 @@ import psutil
 from deltalake import DeltaTable
 
 from stationcast.cli.main import main
-from stationcast.engines import consuming
-from stationcast.engines.kafka import Kafka
-from stationcast.store.table import Table
+from stationcast.engines.stream import local_consumer
+from stationcast.engines.stream.kafka import Kafka
+from stationcast.store.delta import Table
 
 
 def die():
@@ -41,7 +41,7 @@ def half_written(path, content):
 
 
 POINTS = {
-    "after-poll": at(consuming, "write_messages"),
+    "after-poll": at(local_consumer, "write_messages"),
     "during-a-file-write": at(Path, "write_bytes", when=half_written),
     "before-the-commit": at(Table, "commit", when=commit_of("readings")),
     "after-the-commit": at(Table, "commit", after=True, when=commit_of("readings")),

@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 from stack.launcher import until
 from stationcast.api import streaming
 from stationcast.api.forecasting import forecast
-from stationcast.engines.kafka import Kafka
+from stationcast.engines.stream.kafka import Kafka
 from stationcast.store.tables import Store
 from tests.stream.feeds import KEY, assert_same_forecasts, assert_values_as_read, messages
 

@@ -14,7 +14,7 @@ from stationcast.api.backtesting import backtest
 from stationcast.api.forecasting import forecast
 from stationcast.api.reading import read
 from stationcast.core.errors import InputError
-from stationcast.engines.spark import session
+from stationcast.engines.spark.session import session
 from stationcast.run import fitting
 from stationcast.store.folder import folder_at
 from tests.stream.feeds import assert_same_forecasts, assert_values_as_read, record

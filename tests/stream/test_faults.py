@@ -20,8 +20,8 @@ from deltalake.exceptions import DeltaError
 from stack.launcher import until
 from stationcast.api import streaming
 from stationcast.core.errors import InputError
-from stationcast.engines.kafka import Kafka
-from stationcast.store.table import CROWD
+from stationcast.engines.stream.kafka import Kafka
+from stationcast.store.delta import CROWD
 from stationcast.store.tables import Store
 from tests.store.test_messages import BAD
 from tests.stream.crashing import POINTS

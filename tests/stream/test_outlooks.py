@@ -176,7 +176,7 @@ def test_many_threads_append_beside_an_update(tmp_path):
 def test_a_failed_append_is_not_acknowledged(tmp_path, monkeypatch):
     opened = streaming.Feed(tmp_path)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("stationcast.store.table.Table.commit", lambda *_: 1 / 0)
+        patch.setattr("stationcast.store.delta.Table.commit", lambda *_: 1 / 0)
         opened.append([message("A")])
     opened.append([message("B")])
     assert streaming.status(tmp_path).stations["station"].to_list() == ["B"]

@@ -7,7 +7,7 @@ import pytest
 from stationcast.api import streaming
 from stationcast.api.forecasting import forecast
 from stationcast.core.errors import InputError
-from stationcast.engines.kafka import Kafka
+from stationcast.engines.stream.kafka import Kafka
 from tests.stream.feeds import assert_same_forecasts, assert_values_as_read, message, record, stored
 
 

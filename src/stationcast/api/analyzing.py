@@ -19,7 +19,8 @@ from stationcast.core.files import atomic_folder
 from stationcast.core.panel import Panel
 from stationcast.core.parallel import limit_jobs, pmap
 from stationcast.core.variables import describe
-from stationcast.report import analysis_charts, analysis_page, style
+from stationcast.report import analysis_page, style
+from stationcast.report.charts import analysis as analysis_charts
 from stationcast.run.normals import reference_years
 
 _MOST_FIGURES = 24

@@ -1,6 +1,7 @@
 """`backtest`: models compared on past-only hindcasts."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from stationcast.api.tasks import ModelLike, choose_models, make_task
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
-from stationcast.run.backtest import Plan
+from stationcast.run.backtest import Plan, backtest_group
 from stationcast.run.task import Progress
 
 
@@ -59,7 +60,7 @@ def backtest(
     task = make_task(specs, freq, horizon, product, normals, thresholds, predictors, predictor_delay)
     with opened(source, task, freq, engine, master, jobs, reading) as run:
         plan = Plan.over(run.series.start, run.series.end, freq, start, end, every, refit_every)
-        outcome = run.backtest(plan, progress)
+        outcome = run.over_groups(partial(backtest_group, task=task, plan=plan), progress)
     options = {
         "start": calendar.label(plan.origins[0] + 1, freq),
         "end": calendar.label(plan.origins[-1] + 1, freq),

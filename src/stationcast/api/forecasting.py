@@ -1,6 +1,7 @@
 """`forecast`: from observations to a verified outlook."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from stationcast.api.tasks import ModelLike, choose_models, make_task
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
+from stationcast.run.forecast import forecast_group
 from stationcast.run.task import Progress
 
 
@@ -59,7 +61,8 @@ def forecast(
                 f"{load} was trained through {calendar.label(saved.trained_through, freq)}, but the input "
                 f"ends in {calendar.label(run.series.end, freq)}. Give the record up to its newest values."
             )
-        outcome = run.forecast(verify, progress)
+        work = partial(forecast_group, task=task, origin=run.series.end, verify=verify)
+        outcome = run.over_groups(work, progress, brief=task.models[0].light and not verify)
     if outcome.table["status"].str.starts_with("too short").all():
         station, variable, status = outcome.table.select("station", "variable", "status").row(0)
         raise InputError(

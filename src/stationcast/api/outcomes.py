@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -15,6 +15,9 @@ from stationcast.core.files import atomic, atomic_folder
 from stationcast.core.forecast import OK
 from stationcast.run.findings import Findings
 from stationcast.run.forecast import STALE_AFTER
+
+if TYPE_CHECKING:
+    from stationcast.report.pages import Page
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,8 +59,12 @@ class _Verified(TableResult, ABC):
         return self.findings.outcome.details
 
     @abstractmethod
+    def page(self) -> "Page":
+        """The report, as sections of text, tables and charts."""
+
     def html(self) -> str:
         """The report's text."""
+        return self.page().html()
 
     def report(self, path: str | Path) -> None:
         """Write the report: one HTML file that works offline."""
@@ -79,14 +86,14 @@ class Outlook(_Verified):
 
     def plot(self, station: str | None = None, variable: str | None = None) -> Any:
         """The fan chart over recent history and the normal, as an Altair chart."""
-        from stationcast.report import charts
+        from stationcast.report.charts import outlook
 
-        return charts.outlook(self.findings, station, variable)
+        return outlook.fans(self.findings, station, variable)
 
-    def html(self) -> str:
-        from stationcast.report import reports
+    def page(self) -> "Page":
+        from stationcast.report import outlook_page
 
-        return reports.outlook(self.findings)
+        return outlook_page.page(self.findings)
 
 
 class Backtest(_Verified):
@@ -100,14 +107,14 @@ class Backtest(_Verified):
 
     def plot(self) -> Any:
         """Skill by lead with its intervals, as an Altair chart."""
-        from stationcast.report import charts
+        from stationcast.report.charts import scores
 
-        return charts.skill(self.findings)
+        return scores.skill(self.findings)
 
-    def html(self) -> str:
-        from stationcast.report import reports
+    def page(self) -> "Page":
+        from stationcast.report import backtest_page
 
-        return reports.backtest(self.findings)
+        return backtest_page.page(self.findings)
 
     def save(self, folder: str | Path) -> None:
         """Write hindcasts.parquet, scores.csv and report.html, and comparisons.csv and details.csv if any."""

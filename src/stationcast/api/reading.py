@@ -4,7 +4,8 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib.resources import files
+from importlib import resources
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import polars as pl
 
 from stationcast import store
 from stationcast.api.result import Tabular
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import require
 from stationcast.core.panel import Panel
 from stationcast.core.predictors import Predictors
 from stationcast.readers import inputs, notes, steps
@@ -28,7 +29,7 @@ class Observations(Tabular):
     record: Record
     notes: list[str]
     places: inputs.Positions = field(default_factory=dict)
-    paths: tuple[Path, ...] = ()
+    files: tuple[Path | Source, ...] = ()
 
     @cached_property
     def table(self) -> pl.DataFrame:  # type: ignore[override]
@@ -51,9 +52,12 @@ class Observations(Tabular):
     def inputs(self) -> dict[str, str]:
         """The SHA-256 of each file, as it is when first asked for."""
         digests = {}
-        for path in self.paths:
-            with path.open("rb") as file:
-                digests[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+        for file in self.files:
+            name, content = (
+                (file.name, BytesIO(file.data)) if isinstance(file, Source) else (file, file.open("rb"))
+            )
+            with content:
+                digests[str(name)] = hashlib.file_digest(content, "sha256").hexdigest()
         return digests
 
     def to_xarray(self) -> Any:
@@ -65,9 +69,9 @@ class Observations(Tabular):
 
     def plot(self) -> Any:
         """An Altair chart of the series."""
-        from stationcast.report import charts
+        from stationcast.report.charts import records
 
-        return charts.observations(self.panel)
+        return records.observations(self.panel)
 
     def __repr__(self) -> str:
         return f"<Observations {notes.of_record(self.record)}>"
@@ -100,7 +104,7 @@ def read(source: Any, *, freq: str | None = None, **options: Any) -> Observation
     chosen = Options(freq=freq, **options)
     if isinstance(source, Observations) and freq in (None, source.record.step) and not chosen.variables:
         return source
-    given = [_stored(one, chosen) if store.is_store(one) else one for one in _listed(source)]
+    given = [_stored(one, chosen) if store.is_store(one) else one for one in inputs.several(source)]
     earlier = [one for one in given if isinstance(one, Observations)]
     found = inputs.gather([one for one in given if not isinstance(one, Observations)], chosen)
     record, remarks = steps.combine([one.record for one in earlier] + found.records, chosen, found.clock)
@@ -111,7 +115,7 @@ def read(source: Any, *, freq: str | None = None, **options: Any) -> Observation
         + remarks
         + [notes.of_record(record)],
         {station: at for one in earlier for station, at in one.places.items()} | found.positions,
-        (*(path for one in earlier for path in one.paths), *found.paths),
+        (*(file for one in earlier for file in one.files), *found.files),
     )
 
 
@@ -123,13 +127,13 @@ def readings(source: Any, **options: Any) -> pl.DataFrame:
     ('subdaily', 'daily' or 'monthly').
     """
     chosen = Options(**options)
-    records = steps.united(inputs.gather(_listed(source), chosen).records, chosen, Counter())
+    records = steps.united(inputs.gather(inputs.several(source), chosen).records, chosen, Counter())
     return pl.concat(_timed(steps.selected(record, chosen)) for record in records)
 
 
 def example() -> Observations:
     """NOAA's daily temperatures at Clemson, South Carolina, 1930-2020, which are in the public domain."""
-    data = files("stationcast.readers").joinpath("data/clemson.csv.gz").read_bytes()
+    data = resources.files("stationcast.readers").joinpath("data/clemson.csv.gz").read_bytes()
     found = read(Source("clemson.csv.gz", data), station="Clemson", variables="tmean,tmin,tmax")
     credit = "Example: Clemson, South Carolina, station USC00381770 of NOAA's GHCN-Daily (public domain)."
     return replace(found, notes=[credit, *found.notes[1:]])
@@ -143,18 +147,11 @@ def read_predictors(sources: Any, delay: int | None = None) -> Predictors:
     """
     from stationcast.readers.predictors import series
 
-    return sources if isinstance(sources, Predictors) else series.gather(_listed(sources), delay)
+    return sources if isinstance(sources, Predictors) else series.gather(inputs.several(sources), delay)
 
 
 def _stored(location: Any, options: Options) -> Observations:
     return Observations(store.read_store(location, options), [f"Read the store {location}.", ""])
-
-
-def _listed(source: Any) -> list[Any]:
-    given = list(source) if isinstance(source, list | tuple) else [source]
-    if not given:
-        raise InputError("No input was given. Name a station's file.")
-    return given
 
 
 def _timed(record: Record) -> pl.DataFrame:

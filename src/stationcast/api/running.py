@@ -13,9 +13,8 @@ from stationcast.core.panel import Panel
 from stationcast.core.parallel import limit_jobs
 from stationcast.engines import local
 from stationcast.readers.options import Options
-from stationcast.run.backtest import Plan
 from stationcast.run.findings import Findings
-from stationcast.run.task import Outcome, Progress, Task
+from stationcast.run.task import Outcome, Progress, Task, Work
 
 
 @dataclass(frozen=True)
@@ -30,19 +29,10 @@ class Run:
     series: Any
     observations: Observations | None
 
-    def forecast(self, verify: bool, progress: Progress | None) -> Outcome:
+    def over_groups(self, work: Work, progress: Progress | None, brief: bool = False) -> Outcome:
         if isinstance(self.series, Panel):
-            return local.forecast(self.series, self.task, verify, progress)
-        from stationcast.engines import spark_batch
-
-        return spark_batch.forecast(self.series, self.task, verify)
-
-    def backtest(self, plan: Plan, progress: Progress | None) -> Outcome:
-        if isinstance(self.series, Panel):
-            return local.backtest(self.series, self.task, plan, progress)
-        from stationcast.engines import spark_batch
-
-        return spark_batch.backtest(self.series, self.task, plan)
+            return Outcome.joined(local.over_groups(self.series, work, progress, brief))
+        return Outcome.joined(self.series.over_groups(work))
 
     def findings(self, outcome: Outcome, **options: Any) -> Findings:
         if (given := self.observations) is None:
@@ -80,10 +70,10 @@ def opened(
             yield Run(task, freq, rows_for(task, observations.panel), observations)
             return
         require("spark", "--engine spark")
-        from stationcast.engines import spark_batch
+        from stationcast.engines.spark import batch
 
-        on_driver = None if spark_batch.executors_read(source) else read(source, freq=freq, **reading)
+        on_driver = None if batch.executors_read(source) else read(source, freq=freq, **reading)
         given = source if on_driver is None else rows_for(task, on_driver.panel)
-        with spark_batch.opened(given, Options(freq=freq, **reading), task, master) as stations:
+        with batch.opened(given, Options(freq=freq, **reading), task, master) as stations:
             check_against(task, set(stations.variables), stations.start, stations.end, freq)
             yield Run(task, freq, stations, on_driver)

@@ -21,11 +21,12 @@ from stationcast.core.errors import InputError, require
 
 require("stream", "Streaming")  # before the imports that would fail without it
 
-from stationcast.engines import consuming, streaming
-from stationcast.engines.kafka import Kafka
-from stationcast.engines.outlooks import Schedule
-from stationcast.engines.subscription import SOURCE, Subscription
-from stationcast.engines.watching import Watcher
+from stationcast.engines.stream import local_consumer, loop
+from stationcast.engines.stream.kafka import Kafka
+from stationcast.engines.stream.schedule import Schedule
+from stationcast.engines.stream.subscription import SOURCE, Subscription
+from stationcast.engines.stream.updater import Updater
+from stationcast.engines.stream.watcher import Watcher
 from stationcast.readers.headings import canonical
 from stationcast.readers.options import Options, listed
 from stationcast.store import derive, forecasts, messages, readings
@@ -108,7 +109,7 @@ def load(source: Any, store: str | Path, **options: Any) -> int:
     opened = Store.create(store, day_start=options.get("day_start"))
     if len(rows := readings.unseen(opened.readings, rows)):
         readings.append(opened.readings, rows, "load")
-    streaming.Updater(opened, None, WAIT).step()
+    Updater(opened, None, WAIT).step()
     return len(rows)
 
 
@@ -160,29 +161,28 @@ def run(
     opened = Store.create(store, options.get("timezone"), options.get("day_start"))
     opened.verify()
     rules = messages.Rules(opened.days, None if stations is None else tuple(stations))
-    updater = partial(
-        streaming.Updater, Store(store), plan, plan.wait, (kafka, forecast_topic) if kafka else None
-    )
+    updater = partial(Updater, Store(store), plan, plan.wait, (kafka, forecast_topic) if kafka else None)
     with ExitStack() as cleanup:
-        ingest: streaming.Ingest
+        ingest: loop.Ingest
         if kafka is None:
             ingest = Watcher(
                 opened, Path(watch or ""), rules, partial(_dated, days=opened.days, options=options)
             )
         elif engine == "local":
-            ingest = partial(consuming.consume, Subscription(opened, kafka, topic, rules, accept_loss))
+            ingest = partial(local_consumer.consume, Subscription(opened, kafka, topic, rules, accept_loss))
         else:
             require("spark", "--engine spark")
-            from stationcast.engines import spark, spark_streaming
+            from stationcast.engines.spark import session as spark
+            from stationcast.engines.stream import spark_consumer
 
             session = cleanup.enter_context(spark.session(master, kafka=True))
             ingest = partial(
-                spark_streaming.consume, session, Subscription(opened, kafka, topic, rules, accept_loss)
+                spark_consumer.consume, session, Subscription(opened, kafka, topic, rules, accept_loss)
             )
             updater = partial(
                 updater, partial(spark.spread, session), session.sparkContext.defaultParallelism
             )
-        streaming.run(ingest, updater(), stop or Event(), once)
+        loop.run(ingest, updater(), stop or Event(), once)
 
 
 class Feed:
@@ -195,7 +195,7 @@ class Feed:
         self._store = Store.create(store)
         self._store.verify()
         plan = forecasts or schedule()
-        self._updater = streaming.Updater(Store(store), plan, plan.wait)
+        self._updater = Updater(Store(store), plan, plan.wait)
         self._appending, self._updating = Lock(), Lock()
         self._queue: list[tuple[pl.DataFrame, Event]] = []
 

@@ -1,24 +1,12 @@
 """Runs each group of stations on this machine's cores."""
 
-from collections.abc import Callable
 from functools import partial
 
 from stationcast.core.model import Fitted
 from stationcast.core.panel import Panel
 from stationcast.core.parallel import pmap
 from stationcast.run import fitting, groups
-from stationcast.run.backtest import Plan, backtest_group
-from stationcast.run.forecast import forecast_group
-from stationcast.run.task import Outcome, Progress, Task
-
-
-def forecast(panel: Panel, task: Task, verify: bool, progress: Progress | None = None) -> Outcome:
-    work = partial(forecast_group, task=task, origin=panel.end, verify=verify)
-    return _over_groups(work, panel, progress, threads=task.models[0].light and not verify)
-
-
-def backtest(panel: Panel, task: Task, plan: Plan, progress: Progress | None = None) -> Outcome:
-    return _over_groups(partial(backtest_group, task=task, plan=plan), panel, progress, threads=False)
+from stationcast.run.task import Outcome, Progress, Task, Work
 
 
 def fit(panel: Panel, task: Task) -> list[Fitted]:
@@ -28,15 +16,14 @@ def fit(panel: Panel, task: Task) -> list[Fitted]:
     return list(pmap(partial(fitting.fit, spec, horizon=task.leads), pasts, threads=spec.light))
 
 
-def _over_groups(
-    work: Callable[..., Outcome], panel: Panel, progress: Progress | None, threads: bool
-) -> Outcome:
+def over_groups(panel: Panel, work: Work, progress: Progress | None, brief: bool = False) -> list[Outcome]:
+    """Each group's outcome. `brief` work runs on threads, since it would not repay starting a process."""
     parts = groups.split(panel)
     if len(parts) == 1:
-        return Outcome.joined([work(parts[0], progress=progress)])
+        return [work(parts[0], progress=progress)]
     done = []
-    for outcome in pmap(work, parts, threads=threads):
+    for outcome in pmap(work, parts, threads=brief):
         done.append(outcome)
         if progress:
             progress(len(done), len(parts))
-    return Outcome.joined(done)
+    return done

@@ -10,7 +10,7 @@ from stationcast.core.climatology import NEEDED, mean_of
 from stationcast.core.forecast import LEVELS, MEMBERS, Forecast, sample_quantiles
 from stationcast.core.model import Params
 from stationcast.core.panel import History
-from stationcast.models.cycles import fit_cycle, terms_of
+from stationcast.models.common.cycles import fit_cycle, terms_of
 
 _HARMONICS = 5
 

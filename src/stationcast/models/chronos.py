@@ -72,6 +72,3 @@ def _pipeline(checkpoint: str) -> Any:
             f"Could not load {checkpoint!r}: {str(error).splitlines()[0]} "
             "Check the connection to Hugging Face, or pass a folder with --set checkpoint=FOLDER."
         ) from error
-
-
-CHRONOS_2 = Chronos()

@@ -27,8 +27,16 @@ class Found:
     records: list[Record]
     notes: list[str]
     positions: Positions
-    paths: list[Path]
+    files: list[Path | Source]
     clock: str
+
+
+def several(source: Any) -> list[Any]:
+    """One source or a list of them, as a list."""
+    given = list(source) if isinstance(source, list | tuple) else [source]
+    if not given:
+        raise InputError("No input was given. Name a station's file.")
+    return given
 
 
 def gather(given: list[Any], options: Options) -> Found:
@@ -47,7 +55,7 @@ def gather(given: list[Any], options: Options) -> Found:
         records,
         account,
         {station: at for log in logs.values() for station, at in log.positions.items()},
-        [item[0] for item in items if isinstance(item[0], Path)],
+        [item[0] for item in items if isinstance(item[0], Path | Source)],
         " and ".join(sorted({log.clock for log in logs.values() if log.clock})),
     )
 

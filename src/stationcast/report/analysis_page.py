@@ -10,7 +10,7 @@ from stationcast.analysis.wavelet import morlet
 from stationcast.core.calendar import PERIOD_NAME
 from stationcast.core.panel import Panel
 from stationcast.core.variables import describe
-from stationcast.report import analysis_charts as charts
+from stationcast.report.charts import analysis as charts
 from stationcast.report.pages import Block, Bullets, Cell, Choice, Figure, Folded, Page, Section, Table
 from stationcast.report.style import Chart
 
@@ -72,7 +72,7 @@ def figures(panel: Panel, tables: Mapping[str, pl.DataFrame], count: int) -> dic
     ]
     panels = {kind: [(name, own[kind]) for name, own in drawn if kind in own] for kind in CAPTIONS}
     return {"missing": charts.missing(tables["missing"])} | {
-        kind: charts.stacked(some) for kind, some in panels.items() if some
+        kind: charts.abreast(some) for kind, some in panels.items() if some
     }
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from stationcast.report import maps, style, words
+from stationcast.report import style, words
+from stationcast.report.charts import maps
 from stationcast.report.pages import Block, Cell, Choice, Figure, Table
 from stationcast.report.trust import in_order, percent
 from stationcast.report.words import Record

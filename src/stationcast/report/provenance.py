@@ -8,8 +8,17 @@ import polars as pl
 from stationcast import __version__
 from stationcast.core import calendar
 from stationcast.core.panel import Panel, key_table
-from stationcast.report import charts, words
-from stationcast.report.pages import Block, Bullets, Facts, Figure, Folded, Section, Table
+from stationcast.report import words
+from stationcast.report.charts import records
+from stationcast.report.pages import (
+    Block,
+    Bullets,
+    Facts,
+    Figure,
+    Folded,
+    Section,
+    Table,
+)
 from stationcast.run.findings import Findings
 
 _IN_SIGHT = 12
@@ -67,7 +76,7 @@ def _coverage(panel: Panel) -> list[Block]:
     caption = (
         f"The share of each year that was observed{', over all stations' * several}. Gaps are never scored."
     )
-    return [Figure(charts.coverage(panel), caption), Table(rows, sortable=several)]
+    return [Figure(records.coverage(panel), caption), Table(rows, sortable=several)]
 
 
 def _folded(title: str, block: Block, items: Sequence[object]) -> list[Block]:

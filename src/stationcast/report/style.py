@@ -3,7 +3,7 @@
 A chart is a Vega-Lite definition: a plain dict, which costs no import, or an Altair chart.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -122,6 +122,14 @@ def altair(chart: Chart) -> Any:
     import altair as alt
 
     return alt.Chart.from_dict(themed(chart))
+
+
+def stacked(charts: Iterable[Chart]) -> Any:
+    """Charts of the usual width, one above the other, as one Altair chart."""
+    panels = [chart | {"width": WIDTH} for chart in charts]
+    if len(panels) == 1:
+        return altair(panels[0])
+    return altair({"vconcat": panels, "spacing": 30, "resolve": {"scale": {"color": "independent"}}})
 
 
 def save(chart: Any, stem: str | Path) -> None:

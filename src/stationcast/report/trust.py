@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from stationcast.core.calendar import PERIOD_NAME
-from stationcast.report import score_charts, words
+from stationcast.report import words
+from stationcast.report.charts import scores as score_charts
 from stationcast.report.pages import Block, Cell, Choice, Figure, Folded, Row, Table
 from stationcast.report.words import Record
 from stationcast.run.findings import Findings

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import floor, log10
 from typing import Any, TypeAlias
 
-from stationcast.core.calendar import Freq
+from stationcast.core.calendar import PERIOD_NAME, Freq
 from stationcast.core.variables import describe
 from stationcast.run.products import PRODUCTS, Product
 from stationcast.verify.scores import NOT_VERIFIED
@@ -19,6 +19,9 @@ LEANS, LIKELY = 0.4, 0.5
 
 # Not the calendar module's names, which follow the locale of the process.
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+
+
+_PRODUCTS = {"seasons": "Three-month seasons", "years": "Calendar years"}
 
 
 def _is_spi(variable: str) -> bool:
@@ -37,7 +40,7 @@ def units(variable: str) -> str:
 
 def title(variable: str) -> str:
     """'Mean temperature (°C)'."""
-    return f"{name(variable)} ({units(variable)})" if units(variable) else name(variable)
+    return with_units(name(variable), variable)
 
 
 def sides(variable: str) -> dict[str, str]:
@@ -48,7 +51,7 @@ def sides(variable: str) -> dict[str, str]:
 
 def period(time: dt.date, freq: Freq, product: Product = PRODUCTS["periods"], *, full: bool = False) -> str:
     """'Mar 2027', 'Mar-May 2027', '2027' or '3 Mar 2027'. `full` spells the months out."""
-    month, third = (_MONTHS[(time.month + step) % 12][: None if full else 3] for step in (-1, 1))
+    month, third = (_MONTHS[(time.month + shift) % 12][: None if full else 3] for shift in (-1, 1))
     if product.name == "years":
         return str(time.year)
     if product.name == "seasons":
@@ -139,3 +142,18 @@ def _claim(row: Record) -> str:
     if row["p_below"] is None:
         return f"has no normal to be set against: expect {expected}"
     return f"has no clear lean either way: expect {expected}"
+
+
+def subject(labels: Mapping[str, str]) -> str:
+    """The one station's label, or '40 stations'."""
+    return next(iter(labels.values())) if len(labels) == 1 else count(len(labels), "station")
+
+
+def step(product: Product, freq: Freq) -> str:
+    """What is forecast: 'Months', 'Three-month seasons' and so on."""
+    return "Drought index" if product.is_spi else _PRODUCTS.get(product.name, f"{PERIOD_NAME[freq].title()}s")
+
+
+def with_units(text: str, variable: str) -> str:
+    """'Anomaly (°C)'."""
+    return f"{text} ({units(variable)})" if units(variable) else text

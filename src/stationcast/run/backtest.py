@@ -14,9 +14,9 @@ from stationcast.core.errors import InputError
 from stationcast.core.panel import SERIES, Panel
 from stationcast.core.parallel import pmap
 from stationcast.run import catalogue
+from stationcast.run.cases import Cases, Issued
 from stationcast.run.catalogue import Spec
 from stationcast.run.issuing import Issuer
-from stationcast.run.tables import Cases, Issued
 from stationcast.run.task import Outcome, Progress, Task
 from stationcast.verify.scores import Scores
 

@@ -42,9 +42,9 @@ CATALOGUE = {
     "trend": Entry("baselines:Trend", "The yearly cycle plus a straight line"),
     "persistence": Entry("baselines:Persistence", "The yearly cycle plus the last anomaly, damped"),
     "seasonal-naive": Entry("baselines:SeasonalNaive", "Last year's value"),
-    "arima": Entry("arima:ARIMA", "ARIMA with fixed or automatic orders", "stats"),
-    "sarima": Entry("arima:SARIMA", "Seasonal ARIMA with fixed or automatic orders", "stats"),
-    "ets": Entry("ets:ETS", "Exponential smoothing", "stats"),
+    "arima": Entry("statistical.arima:Arima", "ARIMA with fixed or automatic orders", "stats"),
+    "sarima": Entry("statistical.arima:Sarima", "Seasonal ARIMA with fixed or automatic orders", "stats"),
+    "ets": Entry("statistical.ets:Ets", "Exponential smoothing", "stats"),
     "ann": _network("Feed-forward network"),
     "rnn": _network("Plain recurrent network"),
     "gru": _network("Gated recurrent units"),
@@ -60,7 +60,7 @@ CATALOGUE = {
     **_presets("jinan", "ann rnn lstm cnn cnn-lstm"),
     **_presets("weifang", "ann rnn cnn gru lstm cnn-gru cnn-lstm cnn-lstm-gru"),
     **_presets("delhi", "lstm cnn-lstm"),
-    "chronos-2": Entry("chronos:CHRONOS_2", "Amazon's pretrained model, from Hugging Face", "chronos"),
+    "chronos-2": Entry("chronos:Chronos", "Amazon's pretrained model, from Hugging Face", "chronos"),
 }
 
 WRAPPERS = {

@@ -9,8 +9,8 @@ from stationcast.core.climatology import NEEDED
 from stationcast.core.model import Fitted
 from stationcast.core.panel import SERIES, Panel
 from stationcast.run.backtest import Plan, hindcast
+from stationcast.run.cases import Cases
 from stationcast.run.issuing import Issuer
-from stationcast.run.tables import Cases
 from stationcast.run.task import Outcome, Progress, Task
 from stationcast.verify.scores import ALL, NOT_VERIFIED, Scores
 

@@ -9,9 +9,9 @@ from stationcast.core.forecast import MEMBERS
 from stationcast.core.model import Fitted
 from stationcast.core.panel import Panel
 from stationcast.run import products
+from stationcast.run.cases import Issued
 from stationcast.run.catalogue import Spec
 from stationcast.run.fitting import as_fitted, fit, predict
-from stationcast.run.tables import Issued
 from stationcast.run.task import Task
 
 

@@ -9,7 +9,7 @@ from stationcast.core.climatology import mean_of
 from stationcast.core.forecast import LEVELS, quantiles
 from stationcast.core.panel import History, Panel
 from stationcast.core.variables import describe
-from stationcast.models.anomalies import Anomalies
+from stationcast.models.common.anomalies import Anomalies
 
 _PATHS = 200
 _SPI_LIMIT = 3.09  # a chance of one in a thousand: 30 years of record say nothing beyond it

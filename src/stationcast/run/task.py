@@ -15,6 +15,10 @@ Progress: TypeAlias = Callable[[int, int], None]
 """Called with the pieces done and the pieces in all. An exception that it raises cancels the run."""
 
 
+Work: TypeAlias = Callable[..., "Outcome"]
+"""What an engine maps over groups: a function of a group's panel and, optionally, `progress`."""
+
+
 @dataclass(frozen=True)
 class Task:
     """Everything but the observations. `normals` is a first and last year; `thresholds` are by variable."""

@@ -19,8 +19,8 @@ from stationcast.readers.aggregate import CONTEXT_DAYS, aggregate, coarsen, stam
 from stationcast.readers.headings import canonical
 from stationcast.readers.options import Options, listed
 from stationcast.readers.record import HOUR, Key, Record, combine, encode
+from stationcast.store.delta import File
 from stationcast.store.readings import PRECEDENCE, standing
-from stationcast.store.table import File
 from stationcast.store.tables import COVERED, VALUES, Store
 
 Spread: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]

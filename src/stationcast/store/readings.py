@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from stationcast.store.table import File, Table
+from stationcast.store.delta import File, Table
 from stationcast.store.tables import REJECTED
 
 PRECEDENCE = ("revision", "batch", "partition", "offset")

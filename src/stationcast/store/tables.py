@@ -13,8 +13,8 @@ from stationcast.core.errors import InputError
 from stationcast.core.forecast import QUANTILES
 from stationcast.readers.options import Options
 from stationcast.store import MANIFEST
+from stationcast.store.delta import Layout, Table
 from stationcast.store.folder import folder_at
-from stationcast.store.table import Layout, Table
 
 FORMAT = 1
 KEEP = 6 * 3600

@@ -75,7 +75,7 @@ def errors(results: Results) -> Iterator[Exhibit]:
                 rows.select("model", rmse="paper_rmse", kind=pl.lit("Published")),
             ]
         )
-        x = number("rmse", _with_units("Test RMSE", variable), axis={"tickCount": 6})
+        x = number("rmse", words.with_units("Test RMSE", variable), axis={"tickCount": 6})
         y = category(
             "model",
             sort=rows["model"].to_list(),
@@ -154,8 +154,8 @@ def scatter(results: Results) -> Iterator[Exhibit]:
             "scale": {"domain": [low, high], "nice": False, "zero": False},
             "axis": {"tickCount": 5},
         }
-        x = number("observed", _with_units("Observed", variable), **axis)
-        y = number("predicted", _with_units("Predicted", variable), **axis)
+        x = number("observed", words.with_units("Observed", variable), **axis)
+        y = number("predicted", words.with_units("Predicted", variable), **axis)
         ends = {"x": {"datum": low}, "y": {"datum": low}, "x2": {"datum": high}, "y2": {"datum": high}}
         diagonal = layer("rule", {"color": GREY, "strokeDash": [4, 3]}, **ends) | {
             "transform": [{"aggregate": [{"op": "count", "as": "count"}]}]
@@ -242,7 +242,3 @@ def _time(rows: pl.DataFrame, ticks: int) -> dict[str, Any]:
 
 def _title(task: str, variable: str) -> str:
     return f"{words.name(variable)}, {task}"
-
-
-def _with_units(name: str, variable: str) -> str:
-    return f"{name} ({words.units(variable)})" if words.units(variable) else name

@@ -9,7 +9,7 @@ from stationcast.analysis.stationarity import adf
 from stationcast.core import calendar
 from stationcast.core.errors import InputError, require
 from stationcast.core.panel import Panel
-from stationcast.report import analysis_charts
+from stationcast.report.charts import analysis as analysis_charts
 from stationcast.run.catalogue import Spec, model
 from stationcast.run.folds import Fold
 from stationcast.run.issuing import Issuer

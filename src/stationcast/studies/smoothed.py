@@ -10,7 +10,7 @@ from stationcast.core.forecast import Forecast
 from stationcast.core.model import Params
 from stationcast.core.panel import History, Panel
 from stationcast.core.variables import describe
-from stationcast.models.arima import Sarima
+from stationcast.models.statistical.arima import Sarima
 from stationcast.readers.aggregate import aggregate
 
 

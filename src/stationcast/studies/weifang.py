@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from stationcast.core import calendar
-from stationcast.report import analysis_charts, words
+from stationcast.report import words
+from stationcast.report.charts import analysis as analysis_charts
 from stationcast.report.style import Chart
 from stationcast.studies import charts, monthly
 from stationcast.studies.design import Exhibit, Experiment, Paper, Setup, joined
@@ -43,7 +44,7 @@ def _describe(setup: Setup) -> list[Exhibit]:
             drawn["lag_correlations"].append((title, analysis_charts.autocorrelation(lags, "monthly")))
 
     def figure(name: str, caption: str) -> list[Exhibit]:
-        return [Exhibit(name, caption, analysis_charts.stacked(drawn[name]))] if drawn[name] else []
+        return [Exhibit(name, caption, analysis_charts.abreast(drawn[name]))] if drawn[name] else []
 
     slope = pl.col("variable").replace_strict(_PUBLISHED_SLOPES, default=None, return_dtype=pl.Float64)
     slopes = dict.fromkeys(("slope", "slope_low", "slope_high", "sen_slope", "paper_slope"), "+.3g")

@@ -1,9 +1,8 @@
 """Uploaded files. They are kept under numbers, so no name from a client ever becomes a path."""
 
-import hashlib
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -39,9 +38,6 @@ class Dataset:
         except FileNotFoundError as error:
             raise UnknownError("Newer uploads have taken this one's place. Upload it again.") from error
         return read(given or self.source, **options.model_dump(exclude_none=True))
-
-    def digests(self) -> Mapping[str, str]:
-        return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in self.uploads}
 
 
 class Datasets:

@@ -17,7 +17,6 @@ from stationcast.api.outcomes import Backtest, Outlook
 from stationcast.api.reading import Observations
 from stationcast.api.result import write_table
 from stationcast.core.errors import InputError
-from stationcast.report import reports
 from stationcast.web.datasets import Dataset, UnknownError
 from stationcast.web.schemas import JobInfo, JobRequest
 
@@ -125,27 +124,19 @@ def _run(job: Job) -> list[str]:
     """Write the job's results, and name those that can be downloaded."""
     asked = job.request
     observations = _only(job.dataset.read(asked.reading), asked.stations)
-    inputs = {**job.dataset.digests(), **observations.inputs}
     common = asked.model_dump(include={"horizon", "product", "normals", "thresholds"})
     common |= {"freq": asked.reading.freq, "progress": job.progress}
     job.progress(0, 0)
     result: Outlook | Backtest
     if asked.kind == "forecast":
-        result, make = (
-            forecast(observations, model=asked.models[0], verify=asked.verify, **common),
-            reports.outlook_page,
-        )
+        result = forecast(observations, model=asked.models[0], verify=asked.verify, **common)
     else:
-        result, make = (
-            backtest(observations, models=asked.models, start=asked.start, **common),
-            reports.backtest_page,
-        )
+        result = backtest(observations, models=asked.models, start=asked.start, **common)
     job.progress(1, 1)
     chosen = asked.reading.model_dump(exclude_none=True) | {"stations": asked.stations}
     options = {name: ", ".join(value) if isinstance(value, list) else value for name, value in chosen.items()}
-    page = make(
-        replace(result.findings, inputs=lambda: inputs, options={**result.findings.options, **options})
-    )
+    findings = replace(result.findings, options={**result.findings.options, **options})
+    page = replace(result, findings=findings).page()
     result.write(job.table)
     fragment = page.fragment()
     (job.folder / "view.html").write_text(fragment, encoding="utf-8")

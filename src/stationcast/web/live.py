@@ -10,8 +10,8 @@ import polars as pl
 import polars.selectors as cs
 
 from stationcast.api import streaming
-from stationcast.engines.outlooks import Schedule
-from stationcast.report import reports, words
+from stationcast.engines.stream.schedule import Schedule
+from stationcast.report import outlook_page, words
 from stationcast.report.pages import Answer, Block, Facts, Page, Section, Table
 from stationcast.report.series import Series
 from stationcast.run.products import PRODUCTS
@@ -87,7 +87,7 @@ class Live:
             label = f"{words.title(variable)}, model {model}, issued {rows[0]['issued']:%Y-%m-%d %H:%M}"
             label += ", provisional" * bool(rows[0]["provisional"])
             blocks.append(Answer(words.answer(rows, freq, one.product), label))
-            blocks += [reports.lead_table(one)] if one.issued else []
+            blocks += [outlook_page.lead_table(one)] if one.issued else []
         return [Section(f"Outlook for {station}", blocks)]
 
     def _newest(self) -> pl.DataFrame:

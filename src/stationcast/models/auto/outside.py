@@ -11,7 +11,7 @@ from stationcast.core.panel import History
 from stationcast.models.auto import samples
 from stationcast.models.auto.arrays import Sample, peers, total
 from stationcast.models.auto.method import Signal, Training
-from stationcast.models.cycles import fit_cycle, terms_of
+from stationcast.models.common.cycles import fit_cycle, terms_of
 
 # Evidence is a mean squared t statistic, which chance alone puts near 1. These were chosen on earlier years.
 _CHANCE, _GAIN, _PEERS = 1.2, 0.35, 0.5

@@ -16,7 +16,7 @@ from stationcast.core.forecast import MEMBERS, OK, Forecast
 from stationcast.core.model import Params, nest, seed_of, unnest
 from stationcast.core.panel import History
 from stationcast.core.parallel import pmap
-from stationcast.models.anomalies import Anomalies
+from stationcast.models.common.anomalies import Anomalies
 from stationcast.models.nets import inputs, linear, shapes
 from stationcast.models.nets.inputs import LIMIT
 from stationcast.models.nets.settings import LEAST_SQUARES, Architecture, Settings

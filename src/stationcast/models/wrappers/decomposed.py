@@ -16,8 +16,8 @@ from stationcast.core.forecast import Forecast
 from stationcast.core.model import Params, nest, seed_of, unnest
 from stationcast.core.panel import History
 from stationcast.core.parallel import pmap
-from stationcast.models.anomalies import Anomalies
-from stationcast.models.filling import filled, observed_span
+from stationcast.models.common.anomalies import Anomalies
+from stationcast.models.common.filling import filled, observed_span
 from stationcast.models.wrappers.wrapper import Wrapper, adjusted, centre_and_spread, pooled, trial_origins
 
 _SPAN = {"monthly": 240, "daily": 1096}

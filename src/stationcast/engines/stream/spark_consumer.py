@@ -17,10 +17,10 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from stationcast.engines.spark import failures
-from stationcast.engines.subscription import Subscription, Written, write_messages
+from stationcast.engines.spark.session import failures
+from stationcast.engines.stream.subscription import Subscription, Written, write_messages
+from stationcast.store.delta import Table
 from stationcast.store.messages import Payloads, Rules
-from stationcast.store.table import Table
 
 _PER_CORE = 1_500_000  # messages in a micro-batch
 _PER_FILE = 300_000

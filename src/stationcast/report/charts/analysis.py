@@ -48,7 +48,7 @@ def normals(table: pl.DataFrame) -> Chart:
 
 def anomalies(table: pl.DataFrame, freq: Freq, step: dict[str, Any] | None = None) -> Chart:
     """From `anomalies_table`, with a row of `breaks_table` marked if it warns."""
-    title = _with_units("Anomaly", table["variable"][0])
+    title = words.with_units("Anomaly", table["variable"][0])
     rows, each = _on_calendar(table.select("time", "anomaly"), freq)
     year = max(round(calendar.PER_YEAR[freq] / each), 1)
     rows = rows.with_columns(
@@ -212,7 +212,7 @@ def stl(table: pl.DataFrame, freq: Freq) -> Chart:
             if part == "remainder"
             else {"axis": {"labels": False}}
         )
-        y = _number(part, _with_units(name, variable))
+        y = _number(part, words.with_units(name, variable))
         panels.append(_mark({"type": "line", "strokeWidth": 1}, x=x, y=y) | {"width": WIDTH, "height": 90})
     return {"data": style.data(rows), "vconcat": panels, "spacing": 10}
 
@@ -312,7 +312,7 @@ def missing(table: pl.DataFrame) -> Chart:
     ) | {"height": count * (22 if count < 15 else 14)}
 
 
-def stacked(charts: Sequence[tuple[str, Chart]]) -> Chart:
+def abreast(charts: Sequence[tuple[str, Chart]]) -> Chart:
     """Titled charts in one figure, two abreast, each with its own legends."""
     own = dict.fromkeys(("color", "fill", "stroke"), "independent")
     return {
@@ -344,11 +344,6 @@ def _key(colours: dict[str, str], **legend: Any) -> list[_Key]:
     scale = {"domain": list(colours), "range": list(colours.values())}
     look = {"title": None, "labelLimit": 400, "symbolType": "stroke", "symbolStrokeWidth": 3, **legend}
     return [(name, {"field": "key", "type": "nominal", "scale": scale, "legend": look}) for name in colours]
-
-
-def _with_units(name: str, variable: str) -> str:
-    units = describe(variable).units.replace("deg", "°")
-    return f"{name} ({units})" if units else name
 
 
 def _step_name(freq: Freq, each: int) -> str:

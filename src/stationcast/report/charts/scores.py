@@ -7,9 +7,12 @@ import numpy as np
 import polars as pl
 
 from stationcast.core.calendar import PERIOD_NAME, Freq
+from stationcast.core.errors import InputError
 from stationcast.report import style, words
 from stationcast.report.style import Chart, category, colour, keyed, layer, number, tip
 from stationcast.report.words import Record
+from stationcast.run.findings import Findings
+from stationcast.verify.scores import ALL
 
 SEASONS = {"DJF": "Dec-Feb", "MAM": "Mar-May", "JJA": "Jun-Aug", "SON": "Sep-Nov"}
 SKILL_COLUMNS = ["model", "lead", "season", "crps_skill", "crps_skill_low", "crps_skill_high", "verdict"]
@@ -146,3 +149,18 @@ def _skill(points: Sequence[Record], models: Sequence[str], x: dict[str, Any]) -
 def _square(data: dict[str, Any], layers: list[Chart], x: str, y: str) -> Chart:
     axes = {"x": number("x", x, **_SHARE), "y": number("y", y, **_SHARE)}
     return {"data": data, "height": _HEIGHT, "encoding": axes, "layer": [_DIAGONAL, *layers]}
+
+
+def skill(findings: Findings) -> Any:
+    """Skill by lead over all stations together, with a panel for each variable."""
+    scores = findings.outcome.scores
+    if scores is None or scores.stations.is_empty():
+        raise InputError("No hindcast had an observation to be scored against, so there is no skill to plot.")
+    models = [spec.name for spec in findings.task.models]
+    return style.stacked(
+        by_lead(part, models, findings.freq) | {"title": words.name(variable)}
+        for (variable,), part in scores.pooled()
+        .filter(season=ALL)
+        .partition_by("variable", as_dict=True)
+        .items()
+    )

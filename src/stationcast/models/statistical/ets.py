@@ -7,8 +7,8 @@ import numpy as np
 
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
-from stationcast.models.filling import filled
-from stationcast.models.statistical import Filtered, Record, Series, Statistical
+from stationcast.models.common.filling import filled
+from stationcast.models.statistical.base import Filtered, Record, Series, Statistical
 
 # statsforecast's letter for each trend, and whether it is damped.
 _TRENDS = {None: ("Z", None), "flat": ("N", False), "linear": ("A", False), "damped": ("A", True)}
@@ -85,6 +85,3 @@ class Ets(Statistical):
 
 def _season(series: Series) -> int:
     return 12 if series.freq == "monthly" and not series.adjusted else 1
-
-
-ETS = Ets()

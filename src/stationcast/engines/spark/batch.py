@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
@@ -19,14 +19,12 @@ from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
 from stationcast.core.panel import SERIES, Panel
-from stationcast.engines.spark import checked, failures, guarded, session, spread
+from stationcast.engines.spark.session import checked, failures, guarded, session, spread
 from stationcast.readers import headings, inputs, steps
 from stationcast.readers.options import NoValuesError, Options, listed
 from stationcast.readers.record import Record
 from stationcast.run import groups
-from stationcast.run.backtest import Plan, backtest_group
-from stationcast.run.forecast import forecast_group
-from stationcast.run.task import Outcome, Task
+from stationcast.run.task import Outcome, Task, Work
 from stationcast.store import is_store
 from stationcast.store.derive import Contents
 from stationcast.store.folder import folder_at
@@ -35,7 +33,6 @@ from stationcast.store.tables import Store, exists
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-Work: TypeAlias = Callable[[Panel], Outcome]
 
 _BUCKET = 256  # stations that are cleaned together
 _CLEANED = pa.schema(
@@ -67,20 +64,10 @@ class Stations:
         return tuple(variable for _, variable in self.keys)
 
 
-def forecast(stations: Stations, task: Task, verify: bool) -> Outcome:
-    return Outcome.joined(
-        stations.over_groups(partial(forecast_group, task=task, origin=stations.end, verify=verify))
-    )
-
-
-def backtest(stations: Stations, task: Task, plan: Plan) -> Outcome:
-    return Outcome.joined(stations.over_groups(partial(backtest_group, task=task, plan=plan)))
-
-
 def executors_read(source: Any) -> bool:
     """Whether it is one store, or Parquet alone. Anything else is read on the driver, into a panel."""
-    given = _listed(source)
-    if not given or not all(isinstance(one, str | os.PathLike) for one in given):
+    given = inputs.several(source)
+    if not all(isinstance(one, str | os.PathLike) for one in given):
         return False
     if any(map(_has_manifest, given)):
         return len(given) == 1
@@ -101,14 +88,10 @@ def opened(source: Any, options: Options, task: Task, master: str | None) -> Ite
         if isinstance(source, Panel):
             over = partial(_over_panel, spark, source)
             yield Stations(source.keys, source.start, source.end, [], over)
-        elif _has_manifest(first := _listed(source)[0]):
+        elif _has_manifest(first := inputs.several(source)[0]):
             yield _from_store(spark, str(first), options)
         else:
-            yield from _from_parquet(spark, list(map(str, _listed(source))), options)
-
-
-def _listed(source: Any) -> list[Any]:
-    return list(source) if isinstance(source, list | tuple) else [source]
+            yield from _from_parquet(spark, list(map(str, inputs.several(source))), options)
 
 
 def _has_manifest(source: Any) -> bool:

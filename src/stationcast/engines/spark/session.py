@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from stationcast.core.errors import InputError, require
 from stationcast.core.parallel import cores, limit_jobs
-from stationcast.engines.kafka import SECRET
+from stationcast.engines.stream.kafka import SECRET
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -12,8 +12,8 @@ import numpy as np
 from stationcast.core.calendar import PER_YEAR, Freq
 from stationcast.core.errors import InputError
 from stationcast.core.forecast import OK
-from stationcast.models.filling import filled
-from stationcast.models.statistical import Filtered, Record, Series, Statistical
+from stationcast.models.common.filling import filled
+from stationcast.models.statistical.base import Filtered, Record, Series, Statistical
 
 _NONE = (0, 0, 0)
 
@@ -192,7 +192,3 @@ def _state_space(record: Record, series: Series, steps: int) -> Any:
         seasonal_order=(*seasonal, 12 if any(seasonal) else 0),
         concentrate_scale=True,
     )
-
-
-ARIMA = Arima()
-SARIMA = Sarima()

@@ -8,10 +8,10 @@ import polars as pl
 
 from stationcast.core.errors import InputError
 from stationcast.core.model import seed_of
-from stationcast.engines.kafka import Kafka, log
+from stationcast.engines.stream.kafka import Kafka, log
 from stationcast.store import readings
+from stationcast.store.delta import File, Table
 from stationcast.store.messages import Payloads, Rules, parse
-from stationcast.store.table import File, Table
 from stationcast.store.tables import Store
 
 SOURCE = "source.json"

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from confluent_kafka import KafkaError, Message, TopicPartition
 
-from stationcast.engines.subscription import Subscription, write_messages
+from stationcast.engines.stream.subscription import Subscription, write_messages
 from stationcast.store.messages import Payloads
 
 _BATCH = 250_000

@@ -1,22 +1,17 @@
-"""Charts of observations and outlooks. The first three are Altair charts, for `.plot()`."""
+"""Charts of forecasts and hindcasts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from stationcast.core import calendar
 from stationcast.core.errors import InputError
-from stationcast.core.panel import Panel
-from stationcast.report import score_charts, series, style, words
+from stationcast.report import series, style, words
 from stationcast.report.series import Series
-from stationcast.report.style import Chart, category, colour, keyed, layer, number, tip
+from stationcast.report.style import Chart, category, colour, keyed, layer, number
 from stationcast.report.words import Record
 from stationcast.run.findings import Findings
-from stationcast.verify.scores import ALL
 
-_MOST_PANELS, _MOST_LINES, _MOST_POINTS = 8, 6, 1500
 _FAN = {
     "observed": style.INK,
     "normal": style.GREY,
@@ -27,7 +22,7 @@ _FAN = {
 _MOST_BARS = 16
 
 
-def outlook(findings: Findings, station: str | None = None, variable: str | None = None) -> Any:
+def fans(findings: Findings, station: str | None = None, variable: str | None = None) -> Any:
     """A fan chart for each variable of one station: by default the first that has an outlook."""
     table = findings.outcome.table
     for column, wanted in (("variable", variable), ("station", station)):
@@ -37,7 +32,7 @@ def outlook(findings: Findings, station: str | None = None, variable: str | None
         table = table if wanted is None else table.filter(pl.col(column) == wanted)
     table = table.filter(station=table["station"][table["mean"].is_not_null().arg_max() or 0])
     label = series.station_labels(findings)[table["station"][0]]
-    return _stacked(
+    return style.stacked(
         fan(one)
         | {
             "title": {
@@ -47,52 +42,6 @@ def outlook(findings: Findings, station: str | None = None, variable: str | None
         }
         for one in series.each(findings, table)
     )
-
-
-def skill(findings: Findings) -> Any:
-    """Skill by lead over all stations together, with a panel for each variable."""
-    scores = findings.outcome.scores
-    if scores is None or scores.stations.is_empty():
-        raise InputError("No hindcast had an observation to be scored against, so there is no skill to plot.")
-    models = [spec.name for spec in findings.task.models]
-    return _stacked(
-        score_charts.by_lead(part, models, findings.freq) | {"title": words.name(variable)}
-        for (variable,), part in scores.pooled()
-        .filter(season=ALL)
-        .partition_by("variable", as_dict=True)
-        .items()
-    )
-
-
-def observations(panel: Panel) -> Any:
-    """A panel for each variable, with a line for each of its first stations. A long record is averaged."""
-    step = -(-panel.values.shape[1] // _MOST_POINTS)
-    panels = []
-    for variable in sorted(set(panel.variables))[:_MOST_PANELS]:
-        rows = np.flatnonzero(np.array(panel.variables) == variable)
-        some = panel.take(rows[:_MOST_LINES])
-        table = pl.DataFrame(
-            {
-                "station": np.repeat(some.stations, len(some.periods)),
-                "time": np.tile(calendar.dates(some.periods, some.freq), len(some)),
-                "run": np.tile((some.periods - some.start) // step, len(some)),
-                "value": some.values.ravel(),
-            },
-            nan_to_null=True,
-        )
-        means = table.group_by("station", "run", maintain_order=True).agg(pl.first("time"), pl.mean("value"))
-        remarks = [f"The first {len(some)} of {len(rows):,} stations."] * (len(rows) > len(some))
-        remarks += [f"Means of {step} {calendar.PERIOD_NAME[panel.freq]}s."] * (step > 1)
-        line = layer(
-            "line",
-            {"strokeWidth": 1},
-            x={"field": "time", "type": "temporal", "title": None},
-            y=number("value", words.units(variable) or None, scale={"zero": False}),
-            color=category("station"),
-        )
-        title = {"text": words.name(variable), "subtitle": " ".join(remarks)}
-        panels.append({"data": style.data(means.drop("run")), "title": title, "height": 180, **line})
-    return _stacked(panels)
 
 
 def fan(one: Series) -> Chart:
@@ -185,34 +134,6 @@ def hindcasts(points: Sequence[Record], variable: str) -> Chart:
     return {"data": {"values": points}, "height": 220, "layer": layers}
 
 
-def coverage(panel: Panel) -> Chart:
-    """The share of each year that was observed, by variable, over all stations."""
-    years, starts = np.unique(calendar.calendar_years(panel.periods, panel.freq), return_index=True)
-    shares = np.add.reduceat(~np.isnan(panel.values), starts, axis=1, dtype=int) / np.diff(
-        [*starts, len(panel.periods)]
-    )
-    variables = np.array(panel.variables)
-    names = sorted(set(panel.variables))
-    cells = [
-        {"variable": words.name(name), "year": int(year), "share": round(float(share), 3)}
-        for name in names
-        for year, share in zip(years, shares[variables == name].mean(axis=0), strict=True)
-    ]
-    decades = {"values": years[years % 10 == 0].tolist()} if len(years) > 20 else {}
-    cell = layer(
-        "rect",
-        x=category("year", axis={"labelAngle": 0, **decades}),
-        y=category("variable", axis={"ticks": False, "domain": False, "labelPadding": 6}),
-        color=number(
-            "share",
-            scale={"domain": [0, 1], "range": ["#f5f7f9", "#5b9bc4"]},
-            legend={"format": ".0%", "gradientLength": 120, "gradientThickness": 8},
-        ),
-        tooltip=[tip("year", "year"), number("share", "observed", format=".0%")],
-    )
-    return {"data": {"values": cells}, "height": 20 * len(names), **cell}
-
-
 def _level(value: float, ink: str) -> Chart:
     label = {"align": "left", "baseline": "bottom", "dx": 4, "dy": -3, "color": ink, "fontSize": 12}
     return {
@@ -228,13 +149,6 @@ def _level(value: float, ink: str) -> Chart:
             ),
         ],
     }
-
-
-def _stacked(charts: Iterable[Chart]) -> Any:
-    panels = [chart | {"width": style.WIDTH} for chart in charts]
-    if len(panels) == 1:
-        return style.altair(panels[0])
-    return style.altair({"vconcat": panels, "spacing": 30, "resolve": {"scale": {"color": "independent"}}})
 
 
 def _some(names: pl.Series) -> str:

@@ -18,9 +18,9 @@ from stationcast.core.forecast import MEMBERS, OK, Forecast
 from stationcast.core.model import Params, nest, unnest
 from stationcast.core.panel import History
 from stationcast.core.parallel import pmap
-from stationcast.models import lead_errors
-from stationcast.models.anomalies import Anomalies
-from stationcast.models.filling import observed_span
+from stationcast.models.common.anomalies import Anomalies
+from stationcast.models.common.filling import observed_span
+from stationcast.models.statistical import lead_errors
 
 Record: TypeAlias = dict[str, Any]
 """One series' orders, coefficients and tests, as JSON values. Keys with a leading _ are not shown."""

@@ -9,7 +9,7 @@ import pytest
 from deltalake import DeltaTable
 
 from stationcast.core.errors import InputError
-from stationcast.store.table import CROWD, Table
+from stationcast.store.delta import CROWD, Table
 from stationcast.store.tables import VALUES, Store
 
 

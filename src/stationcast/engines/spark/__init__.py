@@ -1,0 +1,1 @@
+"""Runs on a Spark cluster. The stream's Spark consumer is in `stream`."""

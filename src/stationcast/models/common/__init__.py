@@ -1,0 +1,1 @@
+"""What several models build on. None of these is a model."""

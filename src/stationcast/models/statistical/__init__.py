@@ -1,0 +1,1 @@
+"""ARIMA and ETS, each series alone, on statsforecast and statsmodels."""
