@@ -16,7 +16,6 @@ import polars as pl
 
 import stationcast
 from benchmarks.accuracy import panels
-from stationcast.cli.options import settings
 
 CASE = ["station", "variable", "time"]
 
@@ -90,11 +89,13 @@ def main() -> None:
     if others := [wrapper for wrapper in wrappers if wrapper != "transfer"]:
         base = show(args.base, {}, "")
         for wrapper in others:
-            show(f"{wrapper}+{args.base}", settings(args.set), "", base)
+            show(f"{wrapper}+{args.base}", dict(pair.split("=") for pair in args.set or ()), "", base)
     if "transfer" in wrappers:
         show(args.base, {}, "alone")
         base = show(args.base, {}, "among long ones")
-        show(f"transfer+{args.base}", settings(args.set), "among long ones", base)
+        show(
+            f"transfer+{args.base}", dict(pair.split("=") for pair in args.set or ()), "among long ones", base
+        )
 
 
 if __name__ == "__main__":

@@ -87,6 +87,25 @@ def test_bad_options_exit_with_2_and_a_remedy(cli, file, arguments, message):
     assert [path.name for path in file.parent.iterdir()] == ["in.csv"]
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("in.csv", ["convert", "data/in.csv", "-o", "data/in.csv"]),
+        ("in.csv", ["convert", "data", "-o", "data/in.csv"]),
+        ("in.csv", ["forecast", "data", "-o", "data/in.csv"]),
+        ("scores.csv", ["backtest", "data/scores.csv", "-o", "data"]),
+        ("annual.csv", ["analyze", "data/annual.csv", "--figures", 0, "-o", "data"]),
+    ],
+)
+def test_no_command_overwrites_its_input(cli, file, tmp_path, name, arguments):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / name).write_bytes(file.read_bytes())
+    assert "would be overwritten" in cli(*arguments, status=2, cwd=tmp_path).stderr
+    assert {path.name: path.read_bytes() for path in (tmp_path / "data").iterdir()} == {
+        name: file.read_bytes()
+    }
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_leaves_nothing(file, tmp_path):
     (tmp_path / "slow.py").write_text(

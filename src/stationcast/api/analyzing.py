@@ -10,7 +10,7 @@ import polars as pl
 from stationcast.analysis import normals as analysis_normals
 from stationcast.analysis import tables as analysis
 from stationcast.api.reading import Observations, read
-from stationcast.api.result import TableResult, write_table
+from stationcast.api.result import TableResult, write_tables
 from stationcast.api.tasks import normals_years
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
@@ -34,6 +34,7 @@ class Analysis(TableResult):
     tables: dict[str, pl.DataFrame]
     panel: Panel
     notes: list[str]
+    inputs: list[Path]
 
     def plot(self, kind: str = "annual", station: str | None = None, variable: str | None = None) -> Any:
         """An Altair chart of the first series that matches.
@@ -66,9 +67,8 @@ class Analysis(TableResult):
         drawings = [
             f"{kind}.{form}" for kind in (*analysis_page.CAPTIONS, "missing") for form in ("png", "svg")
         ]
-        with atomic_folder(folder, replaces=drawings) as scratch:
-            for name, table in self.tables.items():
-                write_table(table.with_columns(pl.col(pl.Float64).round_sig_figs(8)), scratch / f"{name}.csv")
+        with atomic_folder(folder, drawings, self.inputs) as scratch:
+            write_tables(self.tables, scratch)
             (scratch / "report.html").write_text(self.html(), encoding="utf-8")
             charts = analysis_page.figures(self.panel, self.tables, figures) if figures else {}
             list(pmap(lambda name: style.save(charts[name], scratch / name), list(charts), threads=True))
@@ -119,9 +119,9 @@ def analyze(
         "missing": analysis.missing_table(panel),
     }
     summary = analysis.summary_table(panel, tables)
-    return Analysis(
-        summary, {"summary": summary, **tables}, panel, [*observations.notes, *_warnings(tables["breaks"])]
-    )
+    notes = [*observations.notes, *_warnings(tables["breaks"])]
+    inputs = [file for file in observations.files if isinstance(file, Path)]
+    return Analysis(summary, {"summary": summary, **tables}, panel, notes, inputs)
 
 
 def _months_of(days: Observations) -> Panel:

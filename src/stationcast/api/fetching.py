@@ -9,7 +9,7 @@ import polars as pl
 
 from stationcast.api.result import TableResult
 from stationcast.core.errors import AmbiguousInputError, InputError
-from stationcast.core.files import atomic
+from stationcast.core.files import atomic, cache_folder
 from stationcast.readers import headings, positions, remote
 from stationcast.readers.options import listed
 
@@ -49,7 +49,7 @@ def fetch(
         mirror: A server that has NOAA's paths, used in place of NOAA's own.
         timeout: The seconds of silence after which a try fails.
     """
-    client = remote.Client(Path(cache) if cache else remote.default_cache(), mirror, timeout)
+    client = remote.Client(Path(cache) if cache else cache_folder(), mirror, timeout)
     wanted = listed(names, None)
     if bool(wanted) == (search is not None or near is not None):
         raise InputError(

@@ -119,7 +119,7 @@ class Backtest(_Verified):
     def save(self, folder: str | Path) -> None:
         """Write hindcasts.parquet, scores.csv and report.html, and comparisons.csv and details.csv if any."""
         tables = {"scores.csv": self.scores, "comparisons.csv": self.comparisons, "details.csv": self.details}
-        with atomic_folder(folder, replaces=tables) as scratch:
+        with atomic_folder(folder, tables, self.findings.inputs()) as scratch:
             self.write(scratch / "hindcasts.parquet")
             for name, table in tables.items():
                 if table.width:

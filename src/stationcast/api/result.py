@@ -1,5 +1,6 @@
 """What every result can do: turn into other frames, show itself and write itself."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +35,12 @@ def check_output(path: str | Path) -> None:
 def write_table(table: pl.DataFrame, path: str | Path) -> None:
     """Write any table as a result is written."""
     TableResult(table).write(path)
+
+
+def write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:
+    """Write tables for people to read, as NAME.csv with eight significant figures."""
+    for name, table in tables.items():
+        write_table(table.with_columns(pl.col(pl.Float64).round_sig_figs(8)), folder / f"{name}.csv")
 
 
 def _inert(table: pl.DataFrame) -> pl.DataFrame:

@@ -54,7 +54,7 @@ def main() -> None:
     # Runs hold BLAS to one thread anyway. Saying so before NumPy loads saves starting the others.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(errors="replace")  # a console's code page may lack a station's letters
     try:
         app()
     except (InputError, OSError) as error:

@@ -120,11 +120,6 @@ class Client:
         raise ConnectionError(cause)
 
 
-def default_cache() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
-    return Path(home, "stationcast")
-
-
 def _body(reply: http.client.HTTPResponse, url: str) -> bytes:
     data = b"" if (reply.length or 0) > MAX_BYTES else reply.read(MAX_BYTES + 1)
     if len(data) + (reply.length or 0) > MAX_BYTES:

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from stationcast.api.result import TableResult, write_table
+from stationcast.api.result import TableResult, write_tables
 from stationcast.core.errors import InputError
 from stationcast.core.files import atomic_folder
 from stationcast.core.parallel import pmap
@@ -61,11 +61,7 @@ class Study(TableResult):
         folder = Path(folder)
         drawings = [f"{name}.{form}" for name in self.figures for form in ("png", "svg")]
         names = [*(f"{name}.csv" for name in self.tables), *drawings, _REPORT]
-        stale = _earlier(folder)
-        for given in map(Path, self.facts["inputs"]):
-            if given.resolve().parent == folder.resolve() and given.name in (*names, *stale):
-                raise InputError(f"{given} is an input, and would be overwritten. Give another folder.")
-        with atomic_folder(folder, replaces=stale) as scratch:
+        with atomic_folder(folder, _earlier(folder), self.facts["inputs"]) as scratch:
             jobs = []
             for name, chart in self.figures.items():
                 if ready := list(drawn.glob(f"{name}.*")) if drawn else []:
@@ -74,8 +70,7 @@ class Study(TableResult):
                 else:
                     jobs.append(partial(style.save, chart, scratch / name))
             list(pmap(call, jobs))  # the renderer holds the GIL, so only processes can share its work
-            for name, table in self.tables.items():
-                write_table(table.with_columns(pl.col(pl.Float64).round_sig_figs(8)), scratch / f"{name}.csv")
+            write_tables(self.tables, scratch)
             (scratch / _REPORT).write_text(self.html(), encoding="utf-8")
             manifest = {"version": VERSION, **self.facts, "files": names}
             (scratch / _MANIFEST).write_text(json.dumps(manifest, indent=1, default=repr), encoding="utf-8")

@@ -1,36 +1,30 @@
 """stationcast analyze"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Option
 
 from stationcast.cli import options
-from stationcast.cli.reading import reads_files, show_notes
+from stationcast.cli.options import JOBS, NORMALS, READING, takes
+from stationcast.cli.text import show_notes
 
 
-@reads_files
+@takes(NORMALS, JOBS, READING)
 def analyze(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Station files, folders or archives.")
-    ],
+    given: dict[str, Any],
+    files: options.Files,
     output: Annotated[
-        Path,
-        typer.Option("--output", "-o", file_okay=False, help="A folder for the tables, figures and page."),
+        Path, Option("--output", "-o", file_okay=False, help="A folder for the tables, figures and page.")
     ],
-    reading: dict,
-    normals: options.Normals = None,
-    figures: Annotated[
-        int, typer.Option(min=0, max=24, help="How many series the PNG and SVG figures show.")
-    ] = 6,
-    jobs: options.Jobs = None,
+    figures: Annotated[int, Option(min=0, max=24, help="How many series the PNG and SVG figures show.")] = 6,
 ) -> None:
     """Describe the climate in station files: normals, trends, breaks, cycles and gaps."""
     from stationcast.api import analyzing
     from stationcast.core.parallel import limit_jobs
 
-    found = analyzing.analyze(files, normals=normals, jobs=jobs, **reading)
-    with limit_jobs(jobs):
+    with limit_jobs(given.get("jobs")):
+        found = analyzing.analyze(files, **given)
         found.save(output, figures)
     show_notes(found.notes)
-    typer.echo(f"Analysed {len(found.table)} series. Open {output / 'report.html'}")
+    print(f"Analysed {len(found.table)} series. Open {output / 'report.html'}")

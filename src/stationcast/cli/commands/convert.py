@@ -1,26 +1,27 @@
 """stationcast convert"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Option
 
-from stationcast.cli.reading import reads_files, show_notes
+from stationcast.cli import options
+from stationcast.cli.options import READING, takes
+from stationcast.cli.text import show_notes
 
 
-@reads_files
+@takes(READING)
 def convert(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Station files, folders or archives.")
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .parquet or .nc file.")],
-    reading: dict,
+    given: dict[str, Any],
+    files: options.Files,
+    output: Annotated[Path, Option("--output", "-o", help="A .csv, .parquet or .nc file.")],
 ) -> None:
     """Write station files as one clean table: station, variable, time, value."""
     from stationcast.api.reading import read
     from stationcast.api.result import check_output
 
     check_output(output)
-    observations = read(files, **reading)
+    options.keep_inputs(files, given, output)
+    observations = read(files, **given)
     show_notes(observations.notes)
     observations.write(output)

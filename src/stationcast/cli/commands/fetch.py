@@ -3,31 +3,26 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from stationcast.cli.reading import show_notes
+from stationcast.cli.text import lines, show_notes
 
 
 def fetch(
     names: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[NAME]...", help="Station ids or names, or indices such as nino34, dmi, pdo, nao."
-        ),
+        Argument(metavar="NAME", help="Station ids or names, or indices such as nino34, dmi, pdo, nao."),
     ] = None,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to download into.")] = Path(),
-    search: Annotated[
-        str | None, typer.Option(metavar="WORDS", help="List the stations with this name.")
-    ] = None,
-    near: Annotated[str | None, typer.Option(metavar="LAT,LON", help="List the nearest stations.")] = None,
-    count: Annotated[int, typer.Option(min=1, help="The most stations to list.")] = 10,
-    cache: Annotated[Path | None, typer.Option(help="Where copies are kept for a day.")] = None,
-    mirror: Annotated[str | None, typer.Option(metavar="URL", help="A server with NOAA's paths.")] = None,
-    timeout: Annotated[float, typer.Option(help="Seconds of silence after which a try fails.")] = 30,
+    output: Annotated[Path, Option("--output", "-o", help="The folder to download into.")] = Path(),
+    search: Annotated[str | None, Option(metavar="WORDS", help="List the stations with this name.")] = None,
+    near: Annotated[str | None, Option(metavar="LAT,LON", help="List the nearest stations.")] = None,
+    count: Annotated[int, Option(min=1, help="The most stations to list.")] = 10,
+    cache: Annotated[Path | None, Option(help="Where copies are kept for a day.")] = None,
+    mirror: Annotated[str | None, Option(metavar="URL", help="A server with NOAA's paths.")] = None,
+    timeout: Annotated[float, Option(help="Seconds of silence after which a try fails.")] = 30,
 ) -> None:
     """Find and download NOAA's GHCN-Daily stations and climate indices."""
     from stationcast.api import fetching
-    from stationcast.cli.tables import lines
 
     found = fetching.fetch(
         names or (),
@@ -41,4 +36,4 @@ def fetch(
     )
     show_notes(found.notes)
     formats = {"station": "", "name": "", "lat": ".3f", "lon": ".3f"} | ({"km": ".1f"} if near else {})
-    typer.echo("\n".join(map(str, found.paths or lines(found.table, formats))))
+    print("\n".join(map(str, found.paths or lines(found.table, formats))))

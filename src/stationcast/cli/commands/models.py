@@ -1,3 +1,5 @@
+"""stationcast models"""
+
 from typing import Annotated
 
 from typer import Argument

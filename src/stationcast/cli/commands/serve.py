@@ -1,3 +1,5 @@
+"""stationcast serve"""
+
 from typing import Annotated, Literal
 
 from typer import Argument, Option

@@ -1,3 +1,5 @@
+"""stationcast stream"""
+
 import json
 import logging
 import signal
@@ -8,29 +10,28 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from stationcast.cli import options
-from stationcast.cli.reading import reads_files
-from stationcast.core.errors import InputError
+from stationcast.cli.options import ENGINE, HORIZON, LOAD, MODEL, READING, SETTINGS, takes
+from stationcast.cli.text import aligned, printable
 
 stream = Typer(help="Live readings: publish them, store them and forecast from them.", no_args_is_help=True)
 
 Store = Annotated[str, Argument(metavar="STORE", help="A folder, or an hdfs:// address.")]
-Files = Annotated[list[str] | None, Argument(help="Station files or folders.")]
-Example = Annotated[bool, Option("--example", help="Use NOAA's record for Clemson, South Carolina.")]
 Topic = Annotated[str, Option(help="The topic of the readings.")]
 KafkaConfig = Annotated[
     Path | None, Option(help="A file of librdkafka's NAME=VALUE settings, as for TLS and SASL.")
 ]
 
 _SHOWN = 20
+_OF_THE_SCHEDULE = ("model", "settings", "load", "horizon", "freq", "variables", "seed")
 
 
 @stream.command()
-@reads_files
+@takes(READING)
 def publish(
-    reading: dict[str, Any],
+    given: dict[str, Any],
     brokers: Annotated[str, Option(metavar="HOST:PORT", help="Kafka's address.")],
-    files: Files = None,
-    example: Example = False,
+    files: options.FilesOrNone = None,
+    example: options.Example = False,
     topic: Topic = "readings",
     rate: Annotated[float | None, Option(help="Readings a second. [default: as fast as it can]")] = None,
     kafka_config: KafkaConfig = None,
@@ -38,24 +39,27 @@ def publish(
     """Replay files into a topic, oldest reading first."""
     from stationcast.api import streaming
 
-    source = _source(files, example)
-    count = streaming.publish(source, brokers, topic=topic, rate=rate, kafka_config=kafka_config, **reading)
+    source = options.source(files, example)
+    count = streaming.publish(source, brokers, topic=topic, rate=rate, kafka_config=kafka_config, **given)
     print(f"Published {count:,} readings to {topic}.")
 
 
 @stream.command()
-@reads_files
-def load(reading: dict[str, Any], store: Store, files: Files = None, example: Example = False) -> None:
+@takes(READING)
+def load(
+    given: dict[str, Any], store: Store, files: options.FilesOrNone = None, example: options.Example = False
+) -> None:
     """Add files to a store, which is made if there is none."""
     from stationcast.api import streaming
 
-    print(f"Added {streaming.load(_source(files, example), store, **reading):,} new readings to {store}.")
+    count = streaming.load(options.source(files, example), store, **given)
+    print(f"Added {count:,} new readings to {store}.")
 
 
 @stream.command()
-@reads_files
+@takes(MODEL, HORIZON, SETTINGS, LOAD, ENGINE, READING)
 def run(
-    reading: dict[str, Any],
+    given: dict[str, Any],
     store: Store,
     brokers: Annotated[str | None, Option(metavar="HOST:PORT", help="Read from Kafka.")] = None,
     topic: Topic = "readings",
@@ -71,42 +75,24 @@ def run(
     accept_loss: Annotated[
         bool, Option("--accept-loss", help="Go on although unread messages are gone.")
     ] = False,
-    model: options.ModelName = None,
-    changes: options.Set = None,
-    window: options.Window = None,
-    load: options.Load = None,
-    horizon: options.Horizon = None,
-    seed: options.Seed = None,
     verify: Annotated[bool, Option(help="Also score each forecast's method on hindcasts.")] = False,
     refit_every: Annotated[
         int | None, Option(help="Periods between fits. [default: 1 month or 30 days]")
     ] = None,
     wait: Annotated[float, Option(help="Seconds to wait for a silent station.")] = 86400,
-    jobs: options.Jobs = None,
-    engine: options.Engine = "local",
-    master: options.Master = None,
 ) -> None:
     """Store a feed, and forecast whenever a day or month closes. It resumes where it was stopped."""
     from stationcast.api import streaming
     from stationcast.core.parallel import limit_jobs
 
-    plan = streaming.schedule(
-        model=model,
-        settings=options.settings(changes, window),
-        load=load,
-        horizon=horizon,
-        freq=reading.pop("freq", None),
-        variables=reading.pop("variables", None),
-        seed=seed,
-        verify=verify,
-        refit_every=refit_every,
-        wait=wait,
-    )
+    what = {name: given.pop(name) for name in _OF_THE_SCHEDULE if name in given}
+    plan = streaming.schedule(verify=verify, refit_every=refit_every, wait=wait, **what)
+    listed = stations.read_text("utf-8-sig", "replace").splitlines() if stations else None
     log, handler = logging.getLogger("stationcast.stream"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    with limit_jobs(jobs):
+    with limit_jobs(given.pop("jobs", None)):
         streaming.run(
             store,
             brokers=brokers,
@@ -114,16 +100,12 @@ def run(
             watch=watch,
             forecasts=plan,
             forecast_topic=forecast_topic,
-            engine=engine,
-            master=master,
             kafka_config=kafka_config,
-            stations=map(str.strip, stations.read_text("utf-8-sig", "replace").splitlines())
-            if stations
-            else None,
+            stations=listed and map(str.strip, listed),
             accept_loss=accept_loss,
             once=once,
             stop=_stop_on_signal(),
-            **reading,
+            **given,
         )
 
 
@@ -135,7 +117,6 @@ def status(
 ) -> None:
     """Show the lag, each station's last reading, the quarantine and the live skill."""
     from stationcast.api import streaming
-    from stationcast.cli import display
 
     found = streaming.status(store, kafka_config=kafka_config)
     if as_json:
@@ -156,7 +137,7 @@ def status(
         "Live skill" + " (no forecast has been observed yet)" * found.skill.is_empty(): found.skill,
     }.items():
         rows = [{name: _cell(value) for name, value in row.items()} for row in table.iter_rows(named=True)]
-        print(f"\n{title}", *(display.aligned(rows) if rows else ()), sep="\n")
+        print(f"\n{title}", *(aligned(rows) if rows else ()), sep="\n")
 
 
 @stream.command()
@@ -170,19 +151,11 @@ def forecasts(
     streaming.latest(store).write(output)
 
 
-def _source(files: list[str] | None, example: bool) -> Any:
-    from stationcast.api import reading
-
-    if bool(files) == example:
-        raise InputError("Give either a station file or --example.")
-    return reading.example() if example else files
-
-
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.2f}"
     text = f"{value:%Y-%m-%d %H:%M}Z" if hasattr(value, "hour") else "" if value is None else str(value)
-    return "".join(letter if letter.isprintable() else "?" for letter in text[:60])
+    return printable(text[:60])
 
 
 def _stop_on_signal() -> Event:

@@ -1,17 +1,19 @@
+"""stationcast study"""
+
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from stationcast.cli import options
-from stationcast.cli.reading import reads_files, show_notes
+from stationcast.cli.options import JOBS, READING, SETTINGS, takes
+from stationcast.cli.text import lines, progress_bar, show_notes
 
 
-@reads_files
+@takes(SETTINGS, JOBS, READING)
 def study(
-    reading: dict[str, Any],
+    given: dict[str, Any],
     paper: Annotated[str, Argument(metavar="jinan|weifang|delhi", help="Whose protocol to run.")],
-    files: Annotated[list[str], Argument(help="One station's files.")],
+    files: Annotated[list[str], Argument(metavar="FILE", help="One station's files.")],
     output: Annotated[
         Path, Option("--output", "-o", file_okay=False, help="Folder for the tables, figures and page.")
     ],
@@ -45,16 +47,11 @@ def study(
             help="Run the grid, the folds and the ANN comparisons on every variable, not just the first.",
         ),
     ] = False,
-    changes: options.Set = None,
-    window: options.Window = None,
-    seed: options.Seed = None,
-    jobs: options.Jobs = None,
 ) -> None:
     """Run a paper's whole protocol on a station's record. An interrupted study resumes."""
-    from stationcast.cli.tables import lines
     from stationcast.studies import running
 
-    with options.progress_bar("Fitting") as progress:
+    with progress_bar("Fitting") as progress:
         result = running.study(
             paper,
             files,
@@ -68,11 +65,8 @@ def study(
             folds=folds,
             scheme=scheme,
             all_variables=all_variables,
-            settings=options.settings(changes, window),
-            seed=seed or 0,
-            jobs=jobs,
             progress=progress,
-            **reading,
+            **given,
         )
     show_notes(result.notes)
     shown = {"model": "", "r": ".3f", "rmse": ".2f", "mae": ".2f", "paper_rmse": ".2f", "verdict": ""}

@@ -1,21 +1,23 @@
+"""stationcast tune"""
+
 import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from stationcast.cli import options
-from stationcast.cli.reading import reads_files, show_notes
+from stationcast.cli.options import JOBS, MODEL, PREDICTORS, READING, SETTINGS, takes
+from stationcast.cli.text import lines, progress_bar, show_notes
 from stationcast.core.errors import InputError
 
 _SCORES = {"rmse": ".3g", "crps": ".3g", "crps_skill": "z.1f", "verdict": ""}
 
 
-@reads_files
+@takes(MODEL, PREDICTORS, SETTINGS, JOBS, READING)
 def tune(
-    reading: dict[str, Any],
-    files: Annotated[list[str], Argument(help="Station files, folders or a store.")],
-    model: options.ModelName = None,
+    given: dict[str, Any],
+    files: options.Files,
     grid: Annotated[
         list[str] | None,
         Option(
@@ -32,38 +34,17 @@ def tune(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write the table as .csv or .parquet.")
     ] = None,
-    predictors: options.PredictorFiles = None,
-    predictor_delay: options.PredictorDelay = None,
-    changes: options.Set = None,
-    window: options.Window = None,
-    seed: options.Seed = None,
-    jobs: options.Jobs = None,
 ) -> None:
     """Cross-validate a model or, with --grid, search its settings."""
     from stationcast.api import tuning
-    from stationcast.cli.tables import lines
 
     if output and (output.suffix.lower() not in (".csv", ".parquet") or output.is_dir()):
         raise InputError(f"Cannot write {output}: name a file that ends with .csv or .parquet.")
-    options.keep_inputs([*files, *(predictors or ())], output)
-    with options.progress_bar("Fitting") as progress:
-        arguments: dict[str, Any] = reading | {
-            "model": model or "auto",
-            "folds": folds,
-            "scheme": scheme,
-            "start": start,
-            "horizon": horizon,
-            "settings": options.settings(changes, window),
-            "predictors": predictors,
-            "predictor_delay": predictor_delay,
-            "seed": seed,
-            "jobs": jobs,
-            "progress": progress,
-        }
+    options.keep_inputs(files, given, output)
+    with progress_bar("Fitting") as progress:
+        given |= {"folds": folds, "scheme": scheme, "start": start, "horizon": horizon, "progress": progress}
         result = (
-            tuning.grid_search(files, _grid(grid), **arguments)
-            if grid
-            else tuning.cross_validate(files, **arguments)
+            tuning.grid_search(files, _grid(grid), **given) if grid else tuning.cross_validate(files, **given)
         )
     if output:
         result.write(output)

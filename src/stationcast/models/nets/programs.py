@@ -7,7 +7,6 @@ fold, seed and refit of an architecture. They release the GIL, so independent fi
 import os
 from collections.abc import Callable
 from functools import partial, wraps
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -17,6 +16,7 @@ import optax
 from jax import Array
 from jax.scipy.stats import norm
 
+from stationcast.core.files import cache_folder
 from stationcast.models.nets.network import assemble, flatten
 from stationcast.models.nets.settings import Architecture
 
@@ -26,8 +26,7 @@ CHUNK = 64
 # Worker processes share a GPU, so none may take most of its memory in advance.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 if jax.config.values["jax_compilation_cache_dir"] is None:
-    _home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    jax.config.update("jax_compilation_cache_dir", str(_home / "stationcast" / "jax"))
+    jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 # Each fit has a thread already, and handing every epoch on to another costs a twentieth of its time.

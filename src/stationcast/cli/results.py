@@ -1,11 +1,12 @@
 """Outlooks and scores as plain text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from stationcast.api.outcomes import Backtest, Outlook
+from stationcast.cli.text import aligned, printable
 from stationcast.report import words
 from stationcast.run.findings import Findings
 from stationcast.verify.scores import ALL
@@ -97,18 +98,5 @@ def _score_row(row: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def aligned(rows: Sequence[dict[str, str]]) -> Iterator[str]:
-    """The first and last columns are words, and the rest numbers."""
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *middle, last in lines:
-        yield "  ".join(["", first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last])
-
-
 def _number(value: float | None, form: str = "z.1f") -> str:
     return "-" if value is None else format(value, form)
-
-
-def printable(text: object) -> str:
-    """A name from a file cannot move the cursor or recolour the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(text))
