@@ -24,7 +24,6 @@ import psutil
 
 from benchmarks.harness import STATIONCAST, Cost, measure
 from stationcast.api.result import write_table
-from stationcast.core.errors import installed
 from stationcast.core.panel import Panel
 from stationcast.run.catalogue import CATALOGUE, WRAPPERS
 from stationcast.testing import sample_panel
@@ -101,7 +100,7 @@ def jobs():
     for call in ("read(f).to_polars()", "forecast(f)", "backtest(f, horizon=3)", "fit(f)", "analyze(f)"):
         yield "python", call, MANY, python(call)
     for name, entry in {**CATALOGUE, **{f"{name}+auto": entry for name, entry in WRAPPERS.items()}}.items():
-        if entry.extra and not installed(entry.extra):
+        if not entry.usable:
             continue
         yield (
             "models",

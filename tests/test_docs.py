@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import stationcast
 from stationcast.api.reading import example
 
 ROOT = Path(__file__).parents[1]
@@ -40,3 +41,12 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_editors_see_every_public_name():
+    stub = Path(stationcast.__file__).with_suffix(".pyi").read_text(encoding="utf-8")
+    names = {}
+    exec(stub, names)
+    assert {name: getattr(stationcast, name) for name in stationcast.__all__} == {
+        name: value for name, value in names.items() if not name.startswith("__")
+    }

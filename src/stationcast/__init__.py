@@ -6,6 +6,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Imported on first use, so that `stationcast --help` loads no numerical library.
+# Editors and type checkers read the same names from __init__.pyi.
 _PUBLIC = {
     "read": "api.reading",
     "fetch": "api.fetching",
@@ -20,6 +21,7 @@ _PUBLIC = {
     "Forecast": "core.forecast",
     "History": "core.panel",
     "InputError": "core.errors",
+    "AmbiguousInputError": "core.errors",
 }
 __all__ = list(_PUBLIC)
 

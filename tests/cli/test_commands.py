@@ -114,23 +114,10 @@ def test_ctrl_c_leaves_nothing(file, tmp_path):
         "    def fit(self, past): pathlib.Path('started').touch(); time.sleep(60)\n"
         "    def forecast(self, params, past, horizon): pass\n"
     )
-    command = [
-        sys.executable,
-        "-B",
-        "-m",
-        "stationcast",
-        "backtest",
-        file,
-        "--models",
-        "slow:Slow",
-        "-o",
-        "out",
-    ]
     # A test runner in the background ignores SIGINT, and its children would inherit that.
-    interruptible = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with subprocess.Popen(
-        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible
-    ) as process:
+    code = "from signal import *; signal(SIGINT, default_int_handler); import stationcast.__main__"
+    command = [sys.executable, "-B", "-c", code, "backtest", file, "--models", "slow:Slow", "-o", "out"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not (tmp_path / "started").exists():
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)

@@ -133,6 +133,7 @@ def test_headings(heading, expected):
 
 
 WARM = "".join(f"2020-{month:02},{40 + 4 * month}\n" for month in range(1, 13))
+HUNDREDTHS = "".join(f"2020-{month:02},{0.37 * month:.2f}\n" for month in range(1, 13))
 
 
 @pytest.mark.parametrize(
@@ -141,6 +142,8 @@ WARM = "".join(f"2020-{month:02},{40 + 4 * month}\n" for month in range(1, 13))
         ("date,rain\n01/02/2020,1\n02/02/2020,2\n", "date_order", "dmy", "site precip 2020-02-01", 1),
         ("date,tmax\n" + WARM, "units", "tmax=degF", "site tmax 2020-07-01", 20),
         ("date,tmax (F),rain\n2020-01,50,2\n", "units", "precip=inch", "site precip 2020-01-01", 50.8),
+        ("date,rain\n" + HUNDREDTHS, "units", "precip=inch", "site precip 2020-01-01", 9.398),
+        ("date,rain\n" + HUNDREDTHS, "units", "metric", "site precip 2020-01-01", 0.37),
         ("date,rain (buckets)\n2020-01,2\n", "units", "precip=mm", "site precip 2020-01-01", 2),
         ("date,value\n2020-01,5\n", "variable", "tmin", "site tmin 2020-01-01", 5),
         ("date,Avon,Bath\n2020-01,5,6\n", "variable", "precip", "Bath precip 2020-01-01", 6),
@@ -155,6 +158,15 @@ def test_what_is_ambiguous_stops_with_a_choice_that_settles_it(rows, text, optio
     assert stop.value.option == option
     assert choice in stop.value.choices
     assert rows(text, **{option: choice})[key] == value
+
+
+def test_millimetres_are_not_taken_for_inches(rows, saved, tmp_path):
+    for amount in ("{:.1f}".format, "{:.3f}".format, lambda value: f"{10 * value:.2f}"):
+        months = "".join(f"2020-{month:02},{amount(0.371 * month)}\n" for month in range(1, 13))
+        assert rows("date,rain\n" + months)["site precip 2020-01-01"] == float(amount(0.371))
+    desert = read(saved("date,rain (mm)\n" + HUNDREDTHS))
+    desert.write(tmp_path / "ours.csv")
+    assert read(tmp_path / "ours.csv").table.equals(desert.table)
 
 
 def test_the_order_of_day_and_month_is_settled_by_a_high_day_or_by_even_spacing(rows):

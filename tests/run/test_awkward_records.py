@@ -131,3 +131,9 @@ def test_groups_are_bounded_and_do_not_depend_on_order_or_cores():
     two = stationcast.forecast(table.sample(fraction=1, shuffle=True, seed=0), jobs=2)
     assert_frame_equal(one.table, two.table)
     assert_frame_equal(one.scores, two.scores)
+
+
+def test_a_station_called_all_keeps_its_own_scores():
+    table = stations(2, 240).with_columns(pl.col("station").replace("s000", "all"))
+    scores = stationcast.backtest(table, horizon=1).scores.filter(season="all")
+    assert scores.select("station", "n").rows() == [("all stations", 240), ("all", 120), ("s001", 120)]

@@ -111,7 +111,7 @@ def test_fits_fall_on_fixed_dates_are_kept_and_follow_corrections(tmp_path, monk
     monkeypatch.setattr(
         fitting, "fit", lambda spec, past, *more: fits.append(past.origin) or real(spec, past, *more)
     )
-    options = {"model": replace(catalogue.model("auto"), light=False), "refit_every": 12}
+    options = {"model": replace(catalogue.model("auto"), extras=("stream",)), "refit_every": 12}
     feed(tmp_path, **options)(TABLE.filter(~JUNE))
     latest = feed(tmp_path, **options)(TABLE.filter(JUNE))
     assert (len(fits), set(latest["trained_through"])) == (1, {dt.date(2011, 12, 1)})

@@ -72,6 +72,13 @@ def test_false_alarms_are_near_their_level_and_a_real_gain_is_found(cases, memor
     assert (found.filter(model="good")["verdict"] == scoring.BETTER).mean() > 0.9
 
 
+def test_a_path_from_one_origin_gets_no_significance():
+    table = predictions(np.zeros(120), ours=np.ones(120), climatology=np.full(120, 2.0))
+    assert scoring.compare(table)["verdict"].item() == scoring.BETTER
+    path = scoring.compare(table.with_columns(pl.col("origin").min()))
+    assert path.select("rmse_skill", "p_value", "verdict").row(0) == (50, None, scoring.ONE_ORIGIN)
+
+
 def test_the_published_figures_are_the_papers(shared):
     for paper in ("jinan", "weifang"):
         text = (shared / "papers" / f"{paper}.txt").read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ from stationcast.analysis import breaks, correlation, normals, stationarity, tre
 from stationcast.core import calendar
 from stationcast.core.calendar import PER_YEAR
 from stationcast.core.climatology import mean_of
-from stationcast.core.panel import SERIES, Panel, key_table
+from stationcast.core.panel import SERIES, Panel, coverage, key_table
 from stationcast.core.parallel import pmap
 from stationcast.core.variables import describe
 
@@ -106,13 +106,12 @@ def adf_table(panel: Panel, anomalies: np.ndarray) -> pl.DataFrame:
 
 def autocorrelation_table(panel: Panel, anomalies: np.ndarray, lags: int = 36) -> pl.DataFrame:
     """White noise stays within plus or minus `level_95` at 19 lags in 20."""
-    counts = np.count_nonzero(~np.isnan(panel.values), axis=1, keepdims=True)
     return _long(
         panel,
         lag=np.arange(1, lags + 1),
         values=correlation.autocorrelation(panel.values, lags)[:, 1:],
         anomalies=correlation.autocorrelation(anomalies, lags)[:, 1:],
-        level_95=1.96 / np.sqrt(np.maximum(counts, 1)),
+        level_95=1.96 / np.sqrt(np.maximum(panel.counts[:, None], 1)),
     )
 
 
@@ -146,23 +145,16 @@ def lag_correlations_table(panel: Panel, anomalies: np.ndarray, lags: int = 12) 
 
 def missing_table(panel: Panel) -> pl.DataFrame:
     """The periods that each year has within the input's span, and how many of them each series lacks."""
-    years = calendar.calendar_years(panel.periods, panel.freq)
-    years, starts, periods = np.unique(years, return_index=True, return_counts=True)
-    missing = np.add.reduceat(np.isnan(panel.values), starts, axis=1, dtype=int)
-    return _long(panel, year=years, periods=periods, missing=missing)
+    years, periods, observed = panel.counts_by_year()
+    return _long(panel, year=years, periods=periods, missing=periods - observed)
 
 
 def summary_table(panel: Panel, tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     """One row a series: its extent, and its main figures from the other tables."""
-    seen = ~np.isnan(panel.values)
-    first, last = seen.argmax(axis=1), seen.shape[1] - 1 - seen[:, ::-1].argmax(axis=1)
-    dates, counts = calendar.dates(panel.periods, panel.freq), seen.sum(axis=1)
+    missing = 100 * pl.col("missing") / (pl.col("observed") + pl.col("missing"))
     return key_table(panel).with_columns(
         tables["trends"]["units"],
-        pl.Series("first", dates[first]),
-        pl.Series("last", dates[last]),
-        pl.Series("values", counts),
-        pl.Series("missing_percent", 100 * (1 - counts / (last - first + 1))),
+        *coverage(panel).select("first", "last", values="observed", missing_percent=missing),
         *tables["trends"].select("slope", "slope_low", "slope_high", "p", "sen_slope", "mann_kendall_p"),
         *tables["periods"].select("period", period_significant="significant"),
         *tables["adf"].filter(of="anomalies").select(adf_p="p"),

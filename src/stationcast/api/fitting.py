@@ -9,7 +9,7 @@ import polars as pl
 
 from stationcast.api.reading import read
 from stationcast.api.result import TableResult
-from stationcast.api.tasks import ModelLike, choose_models, make_task
+from stationcast.api.tasks import ModelLike, choose_model, make_task
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
@@ -57,9 +57,9 @@ def fit(
     The other arguments are those of `forecast`.
     """
     freq = freq or "monthly"
-    models, _ = choose_models([model], settings, seed, None)
+    spec, _ = choose_model(model, settings, seed)
     horizon = _HORIZON[freq] if horizon is None else horizon
-    task = make_task(models, freq, horizon, predictors=predictors, predictor_delay=predictor_delay)
+    task = make_task((spec,), freq, horizon, predictors=predictors, predictor_delay=predictor_delay)
     observations = read(source, freq=freq, **reading)
     with limit_jobs(jobs):
         fits = local.fit(observations.panel, task)
@@ -68,7 +68,7 @@ def fit(
     if table["status"].str.contains("^(too short|fallback)").all():
         station, variable, status = table.select(*SERIES, "status").row(0)
         raise InputError(
-            f"{models[0].name} could be fitted to no series. For {station} {variable}: {status}. "
+            f"{spec.name} could be fitted to no series. For {station} {variable}: {status}. "
             "Give a longer record, other settings or another model."
         )
     return FittedModel(table, fits, observations.notes)

@@ -7,7 +7,7 @@ from typing import Any
 
 from stationcast.api.outcomes import Outlook
 from stationcast.api.running import opened
-from stationcast.api.tasks import ModelLike, choose_models, make_task
+from stationcast.api.tasks import ModelLike, choose_model, make_task
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
@@ -49,20 +49,18 @@ def forecast(
     predictors: climate indices, other series or a dynamical model's forecasts, as files or frames.
     freq: 'monthly' (the default) or 'daily'. Other keywords go to `read`.
     """
-    models, saved_freq = choose_models([] if model is None else [model], settings, seed, load)
-    if len(models) > 1:
-        raise InputError(f"{load} holds the model {models[0].name}, not {models[1].name}. Leave out --model.")
+    spec, saved_freq = choose_model(model, settings, seed, load)
     freq = freq or saved_freq or "monthly"
-    task = make_task(models, freq, horizon, product, normals, thresholds, predictors, predictor_delay)
+    task = make_task((spec,), freq, horizon, product, normals, thresholds, predictors, predictor_delay)
     with opened(source, task, freq, engine, master, jobs, reading) as run:
-        saved: Any = models[0].model
+        saved: Any = spec.model
         if load and saved.trained_through > run.series.end and saved.known.intersection(run.series.keys):
             raise InputError(
                 f"{load} was trained through {calendar.label(saved.trained_through, freq)}, but the input "
                 f"ends in {calendar.label(run.series.end, freq)}. Give the record up to its newest values."
             )
         work = partial(forecast_group, task=task, origin=run.series.end, verify=verify)
-        outcome = run.over_groups(work, progress, brief=task.models[0].light and not verify)
+        outcome = run.over_groups(work, progress, brief=spec.light and not verify)
     if outcome.table["status"].str.starts_with("too short").all():
         station, variable, status = outcome.table.select("station", "variable", "status").row(0)
         raise InputError(

@@ -15,6 +15,7 @@ from stationcast.core.files import atomic, atomic_folder
 from stationcast.core.forecast import OK
 from stationcast.run.findings import Findings
 from stationcast.run.forecast import STALE_AFTER
+from stationcast.verify.scores import ALL
 
 if TYPE_CHECKING:
     from stationcast.report.pages import Page
@@ -46,12 +47,18 @@ class _Verified(TableResult, ABC):
 
     @cached_property
     def scores(self) -> pl.DataFrame:
-        """Hindcast scores by station, variable, model, lead and season. 'all' stands for them together."""
+        """Hindcast scores by station, variable, model, lead and season. 'all' stands for them together.
+
+        Those for all stations come first. If a station is itself called 'all', they are under 'all stations'.
+        """
         scores = self.findings.outcome.scores
         if scores is None:
             return pl.DataFrame()
-        several = scores.stations["station"].n_unique() > 1
-        return pl.concat([scores.pooled(), scores.stations]) if several else scores.stations
+        stations = scores.stations["station"].unique()
+        if len(stations) < 2:
+            return scores.stations
+        together = pl.lit("all stations" if ALL in stations else ALL)
+        return pl.concat([scores.pooled().with_columns(station=together), scores.stations])
 
     @property
     def details(self) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from stationcast.core.errors import require
 from stationcast.core.panel import Panel
 from stationcast.core.predictors import Predictors
 from stationcast.readers import inputs, notes, steps
+from stationcast.readers.notes import Positions
 from stationcast.readers.options import Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
@@ -28,7 +29,7 @@ class Observations(Tabular):
 
     record: Record
     notes: list[str]
-    places: inputs.Positions = field(default_factory=dict)
+    places: Positions = field(default_factory=dict)
     files: tuple[Path | Source, ...] = ()
 
     @cached_property

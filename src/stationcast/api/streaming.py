@@ -15,7 +15,7 @@ import polars as pl
 
 from stationcast.api import reading
 from stationcast.api.result import TableResult
-from stationcast.api.tasks import ModelLike, check_engine, choose_models, make_task
+from stationcast.api.tasks import ModelLike, check_engine, choose_model, make_task
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError, require
 
@@ -56,9 +56,7 @@ def schedule(
     refit_every: periods between fits: by default every month, or every 30 days.
     wait: seconds for which a group waits for its last station, and a silent station's period stays open.
     """
-    models, saved_freq = choose_models([] if model is None else [model], settings, seed, load)
-    if len(models) > 1:
-        raise InputError(f"{load} holds the model {models[0].name}, not {models[1].name}. Leave out --model.")
+    spec, saved_freq = choose_model(model, settings, seed, load)
     freq = freq or saved_freq or "monthly"
     Options(freq=freq)
     if saved_freq not in (None, freq):
@@ -67,7 +65,7 @@ def schedule(
         raise InputError("Give --refit-every as 1 or more periods, and --wait as 0 or more seconds.")
     identity = hashlib.sha256(Path(load).read_bytes()).hexdigest() if load else ""
     names = tuple(sorted(map(canonical, listed(variables))))
-    task = make_task(models, freq, horizon)
+    task = make_task((spec,), freq, horizon)
     return Schedule(task, freq, refit_every or _REFIT_EVERY[freq], wait, names, verify, identity)
 
 

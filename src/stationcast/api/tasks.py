@@ -31,19 +31,30 @@ def choose_models(
     models: Sequence[ModelLike], settings: Mapping[str, Any] | None, seed: int | None, load: str | Path | None
 ) -> tuple[tuple[Spec, ...], Freq | None]:
     """The models, `auto` if none is named, and the step that a saved one needs."""
+    seeded = {} if seed is None else {"seed": seed}
     if load is None:
-        changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}
-        return catalogue.several(list(models) or ["auto"], changes), None
+        return catalogue.several(list(models) or ["auto"], {**(settings or {}), **seeded}), None
     from stationcast.store import saved
 
     if settings:
         raise InputError("A saved model keeps the settings of its fit. Leave out --set, or fit it again.")
     fits = saved.load(load)
-    named = [
-        spec for spec in catalogue.several(list(models), {} if seed is None else {"seed": seed}) if models
-    ]
+    named = catalogue.several(list(models), seeded)
     own = next((spec for spec in named if spec.name == fits[0].model), None)
     return (continuing.restore(fits, own), *(spec for spec in named if spec is not own)), fits[0].freq
+
+
+def choose_model(
+    model: ModelLike | None,
+    settings: Mapping[str, Any] | None,
+    seed: int | None,
+    load: str | Path | None = None,
+) -> tuple[Spec, Freq | None]:
+    """`choose_models` where there is room for only one."""
+    (spec, *others), freq = choose_models([] if model is None else [model], settings, seed, load)
+    if others:
+        raise InputError(f"{load} holds the model {spec.name}, not {others[0].name}. Leave out --model.")
+    return spec, freq
 
 
 def make_task(

@@ -9,7 +9,7 @@ import polars as pl
 
 from stationcast.api.reading import read
 from stationcast.api.result import TableResult
-from stationcast.api.tasks import ModelLike, choose_models, make_task
+from stationcast.api.tasks import ModelLike, choose_model, make_task
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.climatology import NEEDED
@@ -132,7 +132,7 @@ def _model(
     model: ModelLike, settings: Mapping[str, Any] | None, seed: int | None, folds: int, scheme: str
 ) -> Spec:
     folding.check(folds, scheme)
-    (spec,), _ = choose_models([model], settings, seed, None)
+    spec, _ = choose_model(model, settings, seed)
     if scheme != "forward" and not folding.takes_parts(spec):
         raise InputError(
             f"{spec.name} learns from one unbroken past, so {scheme} folds do not apply to it. "

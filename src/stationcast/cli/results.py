@@ -60,8 +60,7 @@ def backtest(result: Backtest) -> Iterator[str]:
     if scores.is_empty():
         yield "No hindcast had an observation to be scored against."
         return
-    if scores["station"].n_unique() > 1:
-        scores = scores.filter(station=ALL)
+    scores = scores.filter(station=scores["station"][0])  # the only one, or all together
     if scores["lead"].n_unique() > 6:
         scores = scores.filter(pl.col("lead").is_in(_MOST_LEADS))
     for (variable,), rows in scores.sort("variable", "lead", "crps").group_by(

@@ -68,3 +68,12 @@ def harmonics(periods: ArrayLike, freq: Freq, count: int) -> np.ndarray:
     """Sine and cosine of the first `count` multiples of the yearly cycle, in pairs: [..., 2 * count]."""
     angle = 2 * np.pi * (years(periods, freq) % 1)[..., None] * np.arange(1, count + 1)
     return np.stack([np.sin(angle), np.cos(angle)], axis=-1).reshape(*angle.shape[:-1], 2 * count)
+
+
+def recast(periods: np.ndarray, old: str, new: str) -> np.ndarray:
+    """Days ('D') as months ('M') or the reverse. A look-up table is much quicker than NumPy's calendar."""
+    if not len(periods):
+        return periods
+    first = int(periods.min())
+    table = np.arange(first, int(periods.max()) + 1).astype(f"datetime64[{old}]").astype(f"datetime64[{new}]")
+    return table.astype(np.int32)[periods - first]

@@ -34,6 +34,12 @@ def installed(extra: str) -> bool:
 def require(extra: str, purpose: str) -> None:
     """Stop with the install command unless `extra` is installed."""
     if not installed(extra):
-        raise InputError(
-            f"{purpose} needs the '{extra}' extra. In stationcast's folder, run: pip install '.[{extra}]'"
-        )
+        raise InputError(f"{purpose} needs the '{extra}' extra. Run: pip install \"stationcast[{extra}]\"")
+
+
+class NoValuesError(InputError):
+    """Input that was read, but holds none of the values asked for."""
+
+
+class NoTableError(InputError):
+    """A file or sheet without dated values. In a folder, archive or workbook it is passed over."""

@@ -40,6 +40,27 @@ class _Series:
     def periods(self) -> np.ndarray:
         return np.arange(self.start, self.end + 1)
 
+    @property
+    def counts(self) -> np.ndarray:
+        """How many periods each series has observed."""
+        return np.count_nonzero(~np.isnan(self.values), axis=1)
+
+    @property
+    def totals(self) -> np.ndarray:
+        """Whether each series is a total, such as rain, which grows with the days of its period."""
+        return np.array([describe(name).aggregation == "sum" for name in self.variables])
+
+    def extent(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each series' first and last observed period. Those of an empty one are the calendar's."""
+        gaps = np.isnan(self.values)
+        return self.start + gaps.argmin(axis=1), self.end - gaps[:, ::-1].argmin(axis=1)
+
+    def counts_by_year(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The calendar years, the periods that each has here, and those observed [series, year]."""
+        years = calendar.calendar_years(self.periods, self.freq)
+        years, starts, lengths = np.unique(years, return_index=True, return_counts=True)
+        return years, lengths, np.add.reduceat(~np.isnan(self.values), starts, axis=1, dtype=int)
+
     def take(self, rows: Sequence[int] | np.ndarray) -> Self:
         """The same calendar with only these rows."""
         return replace(
@@ -164,3 +185,14 @@ class Panel(_Series):
 def key_table(series: _Series) -> pl.DataFrame:
     """Station and variable of each row."""
     return pl.DataFrame([series.stations, series.variables], dict.fromkeys(SERIES, pl.String), orient="col")
+
+
+def coverage(panel: Panel) -> pl.DataFrame:
+    """For each series: its `first` and `last` period, the number `observed`, and those `missing` between."""
+    (first, last), counts = panel.extent(), panel.counts
+    return key_table(panel).with_columns(
+        first=calendar.dates(first, panel.freq),
+        last=calendar.dates(last, panel.freq),
+        observed=counts,
+        missing=last - first + 1 - counts,
+    )

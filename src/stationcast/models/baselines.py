@@ -31,7 +31,7 @@ class Climatology:
         lost = (mean_of(samples) - members.mean(axis=-1)) * MEMBERS
         members[..., 0] += np.minimum(lost, 0)
         members[..., -1] += np.maximum(lost, 0)
-        members[_too_short(past)] = np.nan
+        members[past.counts < NEEDED[past.freq]] = np.nan
         return Forecast(members)
 
 
@@ -91,10 +91,6 @@ class SeasonalNaive:
         earlier = past.at(targets[:, None] - back)
         latest = np.take_along_axis(earlier, np.isnan(earlier).argmin(axis=-1)[..., None], axis=-1)
         return Forecast(latest + _spread(params, past, targets))
-
-
-def _too_short(past: History) -> np.ndarray:
-    return np.count_nonzero(~np.isnan(past.values), axis=1) < NEEDED[past.freq]
 
 
 def _recent(past: History) -> np.ndarray:

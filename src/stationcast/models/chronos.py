@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import InputError
 from stationcast.core.forecast import MEMBERS, NORMAL, OK, Forecast
 from stationcast.core.model import Params
 from stationcast.core.panel import History
 from stationcast.core.parallel import cores
+from stationcast.models.common.checks import within
 
 _CONTEXT = {"monthly": 512, "daily": 2048}
 _FEWEST_VALUES = 12
@@ -31,11 +32,9 @@ class Chronos:
     pools: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if self.context is not None and not (type(self.context) is int and 16 <= self.context <= 8192):
-            raise InputError(f"context is {self.context!r}. Give a whole number from 16 to 8192.")
+        within(self, 16, 8192, "context")
 
     def fit(self, past: History) -> Params:
-        require("chronos", "The model chronos-2")
         return {}
 
     def forecast(self, params: Params, past: History, horizon: int) -> Forecast:
@@ -62,7 +61,6 @@ class Chronos:
 
 @cache
 def _pipeline(checkpoint: str) -> Any:
-    require("chronos", "The model chronos-2")
     from chronos import Chronos2Pipeline
 
     try:

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from stationcast.core.calendar import Freq
+from stationcast.core.calendar import Freq, recast
 from stationcast.core.errors import InputError
 from stationcast.core.variables import describe
-from stationcast.readers.record import DAY, HOUR, STEPS, Record, Step, recast
+from stationcast.readers.record import DAY, HOUR, STEPS, Record, Step
 
 CONTEXT_DAYS = 7
 """Readings are expected on a day at the usual interval of this many days, which end with it."""

@@ -5,11 +5,13 @@ import datetime as dt
 import numpy as np
 
 from stationcast.core import calendar
+from stationcast.core.calendar import recast
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import describe
 from stationcast.readers.converting import EARLY, in_our_units
-from stationcast.readers.options import CODED, Log, Options
-from stationcast.readers.record import DAY, HOUR, Record, Step, recast
+from stationcast.readers.notes import CODED, Log
+from stationcast.readers.options import Options
+from stationcast.readers.record import DAY, HOUR, Record, Step
 
 FIRST_YEAR = 1600
 _LARGEST = 1e30  # past this lie infinity and the fill values of NetCDF

@@ -9,7 +9,8 @@ from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import describe
 from stationcast.readers import headings, units
 from stationcast.readers.formats import cma
-from stationcast.readers.options import Log, Options, listed
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options, listed
 from stationcast.readers.record import Key, Record, Step
 
 # Unlabelled values are not in our units if many of them lie outside these, for a day and for a month.
@@ -27,6 +28,7 @@ _USUAL = {
 }
 # Units are judged on each series' first two years or so, so that no later value changes an earlier one.
 EARLY: dict[Step, int] = {"monthly": 24, "daily": 730, "subdaily": 20_000}
+_MOST_INCHES: dict[Step, int] = {"monthly": 30, "daily": 12}
 
 
 def in_our_units(record: Record, options: Options, log: Log) -> Record:
@@ -83,7 +85,22 @@ def _units(record: Record, options: Options, log: Log) -> list[str]:
             found[series] = kin
         if not found[series]:
             log.assumed.add(key.variable)
+    rain = [series for series in doubtful if record.keys[series].variable == "precip" and not found[series]]
+    if rain and not log.own_layout and _like_inches(record, rain):
+        raise _ask(record.keys[rain[0]], "it has no unit, and small amounts in hundredths are usually inches")
     return found
+
+
+def _like_inches(record: Record, rain: list[int]) -> bool:
+    """Gauges read millimetres to a tenth and inches to a hundredth. Few places have so few millimetres."""
+    if record.step not in _MOST_INCHES or record.counts[rain].max() < EARLY[record.step] / 2:
+        return False
+    values = np.concatenate([record.value[record.rows(series)][: EARLY[record.step]] for series in rain])
+    wet = values[values > 0]
+    if len(wet) < 10 or wet.max() > _MOST_INCHES[record.step]:
+        return False
+    tenths, hundredths = (np.isclose(wet, wet.round(decimals), rtol=0, atol=1e-6) for decimals in (1, 2))
+    return bool(hundredths.all() and tenths.mean() < 0.5)
 
 
 def _is_foreign(key: Key, unit: str) -> bool:

@@ -6,20 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
-from stationcast.core.errors import InputError
+from stationcast.core.errors import InputError, NoTableError, NoValuesError
 from stationcast.core.parallel import pmap
 from stationcast.readers import notes, sources
 from stationcast.readers.formats import dispatch
-from stationcast.readers.options import Log, NoTableError, NoValuesError, Options
+from stationcast.readers.notes import Log, Positions
+from stationcast.readers.options import Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
 from stationcast.readers.table import sheets
-
-Positions: TypeAlias = dict[str, tuple[str | None, float | None, float | None]]
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,41 @@
 """The short account of what was read, in which units, and what was left out."""
 
 from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
 from stationcast.core import calendar
 from stationcast.core.variables import describe
-from stationcast.readers.options import Log
 from stationcast.readers.record import Record
+
+Positions: TypeAlias = dict[str, tuple[str | None, float | None, float | None]]
+"""Each station's name, latitude and longitude."""
+CODED = "missing-value codes"
+FLAGGED = "values that the publisher flags as failed or incomplete"
+
+
+@dataclass
+class Log:
+    """What became of one file. `left_out` counts values by the reason."""
+
+    form: str = "a table"
+    notes: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    positions: Positions = field(default_factory=dict)
+    converted: set[tuple[str, str]] = field(default_factory=set)
+    """Each variable that was converted, and from which unit."""
+    assumed: set[str] = field(default_factory=set)
+    """The variables that were taken to be in our units."""
+    future: int = 0
+    clock: str = ""
+    midpoint: bool = False
+    """Whether the format's mean temperature is the midpoint of tmin and tmax."""
+    own_layout: bool = False
+    """Whether the table is headed as ours are, so that its values are likely to be in our units."""
+    has_codes: bool = False
+    """Whether the format states its missing-value codes, so that no other value is taken for one."""
 
 
 def of_files(logs: dict[str, Log]) -> list[str]:

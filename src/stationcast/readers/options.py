@@ -1,14 +1,10 @@
-"""What the user can say about the input, and what the readers say back."""
+"""What the user can say about the input."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from stationcast.core.errors import InputError
 from stationcast.readers import clocks
-
-CODED = "missing-value codes"
-FLAGGED = "values that the publisher flags as failed or incomplete"
 
 _CHOICES = {
     "freq": ("monthly", "daily"),
@@ -57,31 +53,3 @@ def listed(given: object, separator: str | None = ",") -> list[str]:
     items = map(str, given if isinstance(given, Iterable) and not isinstance(given, str) else [given])
     parts = [part for item in items for part in item.split(separator)] if separator else items
     return [part.strip() for part in parts if part.strip()]
-
-
-@dataclass
-class Log:
-    """What became of one file. `left_out` counts values by the reason."""
-
-    form: str = "a table"
-    notes: list[str] = field(default_factory=list)
-    left_out: Counter[str] = field(default_factory=Counter)
-    positions: dict[str, tuple[str | None, float | None, float | None]] = field(default_factory=dict)
-    converted: set[tuple[str, str]] = field(default_factory=set)
-    """Each variable that was converted, and from which unit."""
-    assumed: set[str] = field(default_factory=set)
-    """The variables that were taken to be in our units."""
-    future: int = 0
-    clock: str = ""
-    midpoint: bool = False
-    """Whether the format's mean temperature is the midpoint of tmin and tmax."""
-    has_codes: bool = False
-    """Whether the format states its missing-value codes, so that no other value is taken for one."""
-
-
-class NoValuesError(InputError):
-    """Input that was read, but holds none of the values asked for."""
-
-
-class NoTableError(InputError):
-    """A file or sheet without dated values. In a folder, archive or workbook it is passed over."""

@@ -2,12 +2,15 @@
 
 from collections import Counter
 
+from stationcast.core.calendar import recast
+from stationcast.core.errors import NoValuesError
 from stationcast.readers import headings, notes
 from stationcast.readers.aggregate import coarsen
 from stationcast.readers.clean import merged
 from stationcast.readers.derived import with_extremes, with_midpoint
-from stationcast.readers.options import Log, NoValuesError, Options, listed
-from stationcast.readers.record import DAY, STEPS, Record, Step, recast
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options, listed
+from stationcast.readers.record import DAY, STEPS, Record, Step
 
 
 def combine(records: list[Record], options: Options, clock: str) -> tuple[Record, list[str]]:

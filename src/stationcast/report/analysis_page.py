@@ -9,7 +9,7 @@ from stationcast.analysis.tables import BREAK_LEVEL
 from stationcast.analysis.wavelet import morlet
 from stationcast.core.calendar import PERIOD_NAME
 from stationcast.core.panel import Panel
-from stationcast.core.variables import describe
+from stationcast.report import words
 from stationcast.report.charts import analysis as charts
 from stationcast.report.pages import Block, Bullets, Cell, Choice, Figure, Folded, Page, Section, Table
 from stationcast.report.style import Chart
@@ -32,12 +32,12 @@ _LISTED = 2000
 def by_completeness(panel: Panel) -> np.ndarray:
     """The rows, those of the station with the most values first."""
     _, station = np.unique(panel.stations, return_inverse=True)
-    counts = np.bincount(station, np.count_nonzero(~np.isnan(panel.values), axis=1))
+    counts = np.bincount(station, panel.counts)
     return np.argsort(-counts[station], kind="stable")
 
 
 def series_name(panel: Panel, row: int) -> str:
-    return f"{panel.stations[row]}: {describe(panel.variables[row]).title}"
+    return f"{panel.stations[row]}: {words.name(panel.variables[row])}"
 
 
 def series_charts(panel: Panel, tables: Mapping[str, pl.DataFrame], row: int) -> dict[str, Chart]:
@@ -95,7 +95,7 @@ def page(panel: Panel, tables: Mapping[str, pl.DataFrame], notes: Sequence[str])
             "Years": f"{one['first'].year}–{one['last'].year}",
             "Missing (%)": one["missing_percent"],
             "Trend per decade": one["slope"],
-            "Units": one["units"].replace("deg", "°"),
+            "Units": words.units(one["variable"]),
             "Trend p": one["p"],
             "Sen's slope": one["sen_slope"],
             "Mann-Kendall p": one["mann_kendall_p"],

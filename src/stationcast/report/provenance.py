@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-import polars as pl
-
 from stationcast import __version__
 from stationcast.core import calendar
-from stationcast.core.panel import Panel, key_table
+from stationcast.core.panel import Panel, coverage
 from stationcast.report import words
 from stationcast.report.charts import records
 from stationcast.report.pages import (
@@ -22,18 +19,6 @@ from stationcast.report.pages import (
 from stationcast.run.findings import Findings
 
 _IN_SIGHT = 12
-
-
-def coverage(panel: Panel) -> pl.DataFrame:
-    """For each series: its `first` and `last` period, the number `observed`, and those `missing` between."""
-    seen = ~np.isnan(panel.values)
-    first, last = panel.start + seen.argmax(axis=1), panel.end - seen[:, ::-1].argmax(axis=1)
-    return key_table(panel).with_columns(
-        first=calendar.dates(first, panel.freq),
-        last=calendar.dates(last, panel.freq),
-        observed=seen.sum(axis=1),
-        missing=last - first + 1 - seen.sum(axis=1),
-    )
 
 
 def sections(findings: Findings) -> list[Section]:

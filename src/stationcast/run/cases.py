@@ -11,7 +11,6 @@ from stationcast.core import calendar, climatology
 from stationcast.core.climatology import mean_of
 from stationcast.core.forecast import DECILES, QUANTILES, chance_below, quantiles, sample_quantiles
 from stationcast.core.panel import Panel, key_table
-from stationcast.core.variables import describe
 from stationcast.run import products
 from stationcast.run.normals import Normals, normals
 from stationcast.run.task import Task
@@ -125,7 +124,6 @@ class Cases:
         names = pl.Series(
             [f"{span // 10_000}-{span % 10_000}" if span else None for span in spans], dtype=pl.String
         )
-        totals = np.array([describe(variable).aggregation == "sum" for variable in panel.variables])
         least = _DRY_PER_DAY * product.span * calendar.days_in(self.ends, panel.freq)
         table = pl.DataFrame(
             {
@@ -138,7 +136,7 @@ class Cases:
                 "status": pl.Series(issued.status.ravel().tolist(), dtype=pl.String)[pair],
                 "normals": names[span_at.ravel()[pair]],
                 **_flat({"tercile_low": self.levels[1], "tercile_high": self.levels[2]}),
-                "dry": (totals[:, None, None] & (self.normals.levels[..., 1] < least)).ravel(),
+                "dry": (panel.totals[:, None, None] & (self.normals.levels[..., 1] < least)).ravel(),
                 **_flat(self._threshold_columns(issued.members, keys["variable"].to_list()) | more),
             },
             nan_to_null=True,

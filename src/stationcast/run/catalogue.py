@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import InputError, installed, require
 from stationcast.run.settings import configure, named
 
 if TYPE_CHECKING:
@@ -22,6 +22,14 @@ class Entry:
     target: str
     summary: str
     extra: str = ""
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return (self.extra,) if self.extra else ()
+
+    @property
+    def usable(self) -> bool:
+        return all(map(installed, self.extras))
 
 
 def _network(summary: str) -> Entry:
@@ -80,14 +88,24 @@ WRAPPERS = {
 class Spec:
     """A model under the name that was asked for.
 
-    A `light` one is quicker to run than a worker process is to start. With `auto_window`, each fit sets the
-    window from the wavelet peak of its own past.
+    `extras` are those that it needs. With `auto_window`, each fit sets the window from the wavelet peak of
+    its own past.
     """
 
     name: str
     model: "Model"
-    light: bool = True
+    extras: tuple[str, ...] = ()
     auto_window: bool = False
+
+    @property
+    def light(self) -> bool:
+        """Whether it is quicker to run than a worker process is to start."""
+        return not self.extras
+
+    def require_extras(self) -> None:
+        """A cluster's worker may lack what its driver has."""
+        for extra in self.extras:
+            require(extra, f"The model {self.name}")
 
 
 def model(which: "str | Model | Spec", /, **settings: Any) -> Spec:
@@ -138,12 +156,12 @@ def _by_name(name: str) -> Spec:
     wrapper, plus, base = name.partition("+")
     if plus:
         inner = _by_name(base)
-        return Spec(name, _load(wrapper, WRAPPERS)(inner.model), inner.light and not WRAPPERS[wrapper].extra)
+        return Spec(name, _load(wrapper, WRAPPERS)(inner.model), (*inner.extras, *WRAPPERS[wrapper].extras))
     if ":" in name:
         return Spec(name, _checked(_users(name), name))
     if name in WRAPPERS:
         return replace(_by_name(f"{name}+auto"), name=name)
-    return Spec(name, _checked(_load(name, CATALOGUE), name), not CATALOGUE[name].extra)
+    return Spec(name, _checked(_load(name, CATALOGUE), name), CATALOGUE[name].extras)
 
 
 def _load(name: str, table: Mapping[str, Entry]) -> Any:

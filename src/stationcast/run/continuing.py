@@ -16,16 +16,14 @@ from stationcast.run.fitting import evenly_spaced
 from stationcast.run.settings import configure
 
 
-def restore(fits: Sequence[Fitted], which: "str | Model | Spec | None" = None) -> Spec:
+def restore(fits: Sequence[Fitted], named: Spec | None) -> Spec:
     """The model that made these fits. A user's own must be named again, so a file never causes an import."""
     name = fits[0].model
-    if which is None and not catalogue.in_catalogue(name) and name not in catalogue.WRAPPERS:
+    if named is None and not catalogue.in_catalogue(name) and name not in catalogue.WRAPPERS:
         raise InputError(
             f"This file holds the model {name!r}, which is not in the catalogue. Name it with --model."
         )
-    spec = catalogue.model(which or name)
-    if spec.name != name:
-        raise InputError(f"This file holds the model {name}, not {spec.name}. Leave out --model.")
+    spec = named or catalogue.model(name)
     return replace(spec, model=Continued(spec.model, fits))
 
 

@@ -19,6 +19,7 @@ _WINDOWS = (3, 60)
 
 def fit(spec: Spec, past: History, horizon: int, earlier: Fitted | None = None) -> Fitted:
     """Fit for leads up to `horizon`. A model that has `refit` builds on an `earlier` fit of the same rows."""
+    spec.require_extras()
     if earlier is not None and hasattr(spec.model, "refit"):
         model: Any = as_fitted(spec, earlier)
         params = model.refit(earlier.params, past)
@@ -53,7 +54,7 @@ def predict(spec: Spec, fitted: Fitted, past: History, horizon: int) -> Forecast
     failed = np.flatnonzero(~np.isfinite(members[..., [0, -1]]).all(axis=(1, 2)))
     if len(failed):
         members[failed] = np.nan
-        counts = np.count_nonzero(~np.isnan(past.values[failed]), axis=1)
+        counts = past.counts[failed]
         needed = NEEDED[past.freq]
         for row, count in zip(failed, counts, strict=True):
             if count < needed:
@@ -94,6 +95,6 @@ def evenly_spaced(given: Forecast, name: str, shape: tuple[int, int]) -> np.ndar
 def wavelet_window(past: History) -> int:
     from stationcast.analysis.wavelet import dominant_period
 
-    enough = np.count_nonzero(~np.isnan(past.values), axis=1) >= NEEDED[past.freq]
+    enough = past.counts >= NEEDED[past.freq]
     peaks = [peak for peak in map(dominant_period, past.values[enough][:16]) if np.isfinite(peak)]
     return int(np.clip(round(np.median(peaks or [12])), *_WINDOWS))

@@ -61,8 +61,8 @@ def reference_years(record: Panel, origins: np.ndarray, chosen: tuple[int, int] 
     The period is the `chosen` one as far as it had passed. Otherwise it is the latest 30 years that end in a
     year such as 2020 and are 80% complete, or failing that the record's last 30 years.
     """
-    years, starts = np.unique(calendar.calendar_years(record.periods, record.freq), return_index=True)
-    coverage = np.add.reduceat(~np.isnan(record.values), starts, axis=1, dtype=int) / PER_YEAR[record.freq]
+    years, _, observed = record.counts_by_year()
+    coverage = observed / PER_YEAR[record.freq]
     ended = calendar.calendar_years(origins + 1, record.freq) - 1
     spans = {year: _spans(coverage, years, year, chosen) for year in np.unique(ended)}
     return np.stack([spans[year] for year in ended], axis=1)

@@ -17,8 +17,9 @@ import polars as pl
 from stationcast.core.calendar import Freq
 from stationcast.readers.aggregate import CONTEXT_DAYS, aggregate, coarsen, stamped
 from stationcast.readers.headings import canonical
+from stationcast.readers.labels import combine, encode
 from stationcast.readers.options import Options, listed
-from stationcast.readers.record import HOUR, Key, Record, combine, encode
+from stationcast.readers.record import HOUR, Key, Record
 from stationcast.store.delta import File
 from stationcast.store.readings import PRECEDENCE, standing
 from stationcast.store.tables import COVERED, VALUES, Store

@@ -10,7 +10,7 @@ from stationcast.report import words
 from stationcast.report.pages import Answer, Block, Bullets, Facts, Figure, Folded, Page, Section, Table
 from stationcast.run.tuning import ALL_FOLDS
 from stationcast.studies.design import BASELINES, TEST, Exhibit, Experiment, Paper, Results
-from stationcast.studies.scoring import ALIKE, BETTER, WORSE
+from stationcast.studies.scoring import ALIKE, BETTER, ONE_ORIGIN, WORSE
 
 _MEASURES = {
     "r": ("R", ".3f"),
@@ -88,7 +88,8 @@ def _answer(rows: pl.DataFrame, comparisons: pl.DataFrame) -> Answer:
     text = f"Of the models, {own['model'][0]} has the lowest test RMSE: {best} ({others}). "
     better, worse, alike = (own["verdict"].to_list().count(verdict) for verdict in (BETTER, WORSE, ALIKE))
     if not better + worse + alike:
-        return Answer(text + "The test period is too short to tell a difference from chance.", label)
+        cause = "One origin is too few" if ONE_ORIGIN in own["verdict"] else "The test period is too short"
+        return Answer(f"{text}{cause} to tell a difference from chance.", label)
     text += f"Significantly better than climatology: {better} of {len(own)}. Significantly worse: {worse}."
     pairs = comparisons.filter(
         pl.all_horizontal(~pl.col("model", "other").is_in(BASELINES)),

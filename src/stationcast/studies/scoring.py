@@ -17,6 +17,7 @@ GROUP = ["task", "variable", "period"]
 """The models of one group are scored on the same cases."""
 MEASURES = ("r", "rmse", "mae", "mape", "r2")
 BETTER, WORSE, ALIKE, UNTESTED = "better", "worse", "no difference", "too few cases"
+ONE_ORIGIN = "one origin: not tested"
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 8, 12
 _SHORTEST_BLOCK = 3
@@ -116,13 +117,14 @@ def compare(predictions: pl.DataFrame) -> pl.DataFrame:
     """Each pair of models in each group: the percentage by which the first's RMSE is lower, and a test.
 
     The test is paired and two-sided, on squared errors averaged over seeds and summed over blocks of time.
-    Its p-values are not corrected for the number of pairs.
+    Its p-values are not corrected for the number of pairs. A path from one origin is a single forecast, whose
+    errors stay alike for months, so it gets none.
     """
     found = []
     squares = (
         predictions.drop_nulls("predicted")
         .group_by(*GROUP, "model", "time", maintain_order=True)
-        .agg(square=(_ERROR**2).mean())
+        .agg(pl.col("origin").max(), square=(_ERROR**2).mean())
     )
     for group, rows in squares.group_by(GROUP, maintain_order=True):
         wide = rows.pivot("model", index="time", values="square").sort("time").drop("time")
@@ -136,21 +138,21 @@ def compare(predictions: pl.DataFrame) -> pl.DataFrame:
         ours, theirs = (np.array([sums[name] for name in side]) for side in zip(*pairs, strict=True))
         with np.errstate(invalid="ignore", divide="ignore"):
             skill = 100 * (1 - np.sqrt(ours.sum(axis=1) / theirs.sum(axis=1)))
-        tested = (
-            p_value(theirs - ours, two_sided=True)
-            if blocks >= _FEWEST_BLOCKS
-            else np.full(len(pairs), np.nan)
+        untested = (
+            ONE_ORIGIN if rows["origin"].n_unique() == 1 else UNTESTED if blocks < _FEWEST_BLOCKS else None
         )
+        tested = np.full(len(pairs), np.nan) if untested else p_value(theirs - ours, two_sided=True)
         found += [
-            (*group, *pair, *numbers)
+            (*group, *pair, *numbers, untested)
             for pair, *numbers in zip(pairs, skill.tolist(), tested.tolist(), strict=True)
         ]
     schema = dict.fromkeys([*GROUP, "model", "other"], pl.String) | dict.fromkeys(
         ["rmse_skill", "p_value"], pl.Float64
     )
+    schema["verdict"] = pl.String
     verdict = (
         pl.when(pl.col("p_value").is_null())
-        .then(pl.lit(UNTESTED))
+        .then("verdict")
         .when(pl.col("p_value") > _LEVEL)
         .then(pl.lit(ALIKE))
         .when(pl.col("rmse_skill") > 0)

@@ -9,7 +9,6 @@ from stationcast.core import calendar
 from stationcast.core.forecast import Forecast
 from stationcast.core.model import Params
 from stationcast.core.panel import History, Panel
-from stationcast.core.variables import describe
 from stationcast.models.statistical.arima import Sarima
 from stationcast.readers.aggregate import aggregate
 
@@ -52,8 +51,7 @@ class SmoothedSarima(Sarima):
         periods = months.origin + np.arange(count + 1)
         lengths = calendar.days_in(periods, "monthly")
         middles = calendar.dates(periods, "monthly").astype(int) + (lengths - 1) / 2
-        totals = np.array([describe(name).aggregation == "sum" for name in past.variables])
-        knots = knots / np.where(totals[:, None], lengths, 1)[..., None]
+        knots = knots / np.where(past.totals[:, None], lengths, 1)[..., None]
         weights = np.array([np.interp(past.targets(horizon), middles, one) for one in np.eye(count + 1)])
         return Forecast(np.einsum("skm,kl->slm", knots, weights), ahead.status)
 

@@ -15,7 +15,7 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
 from stationcast import __version__
 from stationcast.api.reading import example
-from stationcast.core.errors import InputError, installed
+from stationcast.core.errors import InputError
 from stationcast.report import pages
 from stationcast.run.catalogue import CATALOGUE
 from stationcast.web import datasets, reference
@@ -80,7 +80,7 @@ def create(
     held = Datasets(
         Path(scratch.name), [*own, Dataset(DatasetInfo(id="example", name="Clemson"), source=example())]
     )
-    usable = {name: entry for name, entry in CATALOGUE.items() if not entry.extra or installed(entry.extra)}
+    usable = {name: entry for name, entry in CATALOGUE.items() if entry.usable}
     about = Info(
         version=__version__,
         models=[ModelInfo(name=name, summary=entry.summary) for name, entry in usable.items()],

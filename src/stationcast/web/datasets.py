@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from stationcast.api.reading import Observations, read
+from stationcast.core.panel import coverage
 from stationcast.readers.sources import Source
-from stationcast.report import provenance, words
+from stationcast.report import words
 from stationcast.web.schemas import Contents, DatasetInfo, ReadOptions
 
 KEPT = 64
@@ -76,7 +77,7 @@ class Datasets:
 def contents(observations: Observations) -> Contents:
     """With each series' extremes, by which a wrong unit shows at a glance."""
     panel = observations.panel
-    series = provenance.coverage(panel).with_columns(
+    series = coverage(panel).with_columns(
         title=pl.Series([words.title(variable) for variable in panel.variables]),
         lowest=np.nanmin(panel.values, axis=1),
         highest=np.nanmax(panel.values, axis=1),

@@ -7,7 +7,6 @@ from typer import Argument
 
 def models(name: Annotated[str | None, Argument(help="Show this model's settings.")] = None) -> None:
     """List the models, or the settings of one."""
-    from stationcast.core.errors import installed
     from stationcast.run import catalogue
     from stationcast.run.settings import settings_of
 
@@ -17,6 +16,6 @@ def models(name: Annotated[str | None, Argument(help="Show this model's settings
         return
     wrappers = {f"{wrapper}+MODEL": entry for wrapper, entry in catalogue.WRAPPERS.items()}
     for listed, entry in (catalogue.CATALOGUE | wrappers).items():
-        missing = f" (needs the '{entry.extra}' extra)" if entry.extra and not installed(entry.extra) else ""
+        missing = "" if entry.usable else f" (needs the '{entry.extra}' extra)"
         print(f"{listed:<21} {entry.summary}{missing}")
     print("\nChange a setting with --set KEY=VALUE; `stationcast models NAME` lists them.")

@@ -17,11 +17,11 @@ from pyarrow.parquet import read_schema
 
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
-from stationcast.core.errors import InputError
+from stationcast.core.errors import InputError, NoValuesError
 from stationcast.core.panel import SERIES, Panel
 from stationcast.engines.spark.session import checked, failures, guarded, session, spread
 from stationcast.readers import headings, inputs, steps
-from stationcast.readers.options import NoValuesError, Options, listed
+from stationcast.readers.options import Options, listed
 from stationcast.readers.record import Record
 from stationcast.run import groups
 from stationcast.run.task import Outcome, Task, Work

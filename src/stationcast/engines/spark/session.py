@@ -59,7 +59,7 @@ def session(master: str | None, kafka: bool = False) -> Iterator["SparkSession"]
         os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", ""), "conf"),
         "spark-defaults.conf",
     )
-    if kafka and not submitted and not (defaults.is_file() and "spark-sql-kafka" in defaults.read_text()):
+    if kafka and not submitted and not (defaults.is_file() and b"spark-sql-kafka" in defaults.read_bytes()):
         builder = builder.config(
             "spark.jars.packages", f"org.apache.spark:spark-sql-kafka-0-10_2.13:{__version__}"
         )

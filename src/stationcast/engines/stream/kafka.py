@@ -196,7 +196,7 @@ class Kafka:
             ("key", "keystore", "key"),
         ):
             file = given.get(f"ssl.{ours}.location")
-            if text := Path(file).read_text() if file else given.get(f"ssl.{ours}.pem"):
+            if text := Path(file).read_text("utf-8") if file else given.get(f"ssl.{ours}.pem"):
                 java |= {f"ssl.{store}.type": "PEM", f"ssl.{store}.{theirs}": text}
         java |= {"bootstrap.servers": self.brokers, "isolation.level": "read_committed"}
         own = {name: value for name, value in given.items() if name.startswith(_FOR_SPARK)}

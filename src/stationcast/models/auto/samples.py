@@ -15,7 +15,7 @@ from stationcast.models.auto.arrays import Array, namespace
 from stationcast.models.auto.memory import BLOCK
 
 PRIORS_FILE = Path(__file__).with_name("priors.json")
-KINDS = TEMPERATURE, RAIN, OTHER = range(3)
+TEMPERATURE, RAIN, OTHER = range(3)
 LONGEST_FIT: dict[Freq, int] = {"monthly": 40 * BLOCK, "daily": 457 * BLOCK}
 """80 years of months and 30 years of days."""
 REMEMBERED: dict[Freq, int] = {"monthly": 8 * BLOCK, "daily": 60 * BLOCK}
@@ -26,7 +26,7 @@ _MOISTURE = {"precip": 1, "rh": 1, "sunshine": -1}
 
 @cache
 def priors(freq: Freq) -> dict[str, np.ndarray]:
-    """One row for each of `KINDS`, learnt from records before 2003 by `benchmarks.priors`."""
+    """One row for each of `kinds`, learnt from records before 2003 by `benchmarks.priors`."""
     learnt = json.loads(PRIORS_FILE.read_text(encoding="utf-8"))[freq]
     return {name: np.array(values, dtype=float) for name, values in learnt.items()}
 
@@ -47,8 +47,7 @@ def window(past: History, longest: int) -> np.ndarray:
 
 def days(past: History, periods: np.ndarray) -> np.ndarray:
     """What a total is divided by [series, period], so that February's shortness is not taken for a season."""
-    totals = np.array([describe(name).aggregation == "sum" for name in past.variables])
-    return np.where(totals[:, None], calendar.days_in(periods, past.freq), 1.0)
+    return np.where(past.totals[:, None], calendar.days_in(periods, past.freq), 1.0)
 
 
 def transformed(past: History, periods: np.ndarray) -> np.ndarray:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stationcast.core import calendar
-from stationcast.core.errors import require
 from stationcast.core.forecast import LEVELS, MEMBERS, OK, Forecast, sample_quantiles
 from stationcast.core.model import Params, seed_of
 from stationcast.core.panel import History
 from stationcast.core.parallel import pmap
+from stationcast.models.common.checks import within
 from stationcast.models.nets.settings import Architecture, Settings
 
 _LEAST_WINDOWS = 12
@@ -30,7 +30,7 @@ class PaperNetwork(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._within(1, 1024, "outputs")
+        within(self, 1, 1024, "outputs")
 
     @property
     def shape(self) -> Architecture:
@@ -58,7 +58,6 @@ class PaperNetwork(Settings):
         are the training and validation curves on the scaled values, NaN after the last epoch. The second
         needs `patience` or `validation_curve`.
         """
-        require("nets", "A neural network")
         masks = [np.broadcast_to(mask, past.values.shape) for mask in (training, validation)]
 
         def fit_row(row: int) -> dict[str, Any]:
@@ -86,7 +85,6 @@ class PaperNetwork(Settings):
         return found
 
     def forecast(self, params: Params, past: History, horizon: int) -> Forecast:
-        require("nets", "A neural network")
         members = np.full((len(past), horizon, MEMBERS), np.nan)
         status = params["status"].tolist()
         recent = past.origin + np.arange(1 - self.window, 1)

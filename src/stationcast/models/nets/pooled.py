@@ -11,12 +11,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from stationcast.core import calendar
 from stationcast.core.calendar import PER_YEAR, Freq
 from stationcast.core.climatology import mean_of
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import InputError
 from stationcast.core.forecast import MEMBERS, OK, Forecast
 from stationcast.core.model import Params, nest, seed_of, unnest
 from stationcast.core.panel import History
 from stationcast.core.parallel import pmap
 from stationcast.models.common.anomalies import Anomalies
+from stationcast.models.common.checks import within
 from stationcast.models.nets import inputs, linear, shapes
 from stationcast.models.nets.inputs import LIMIT
 from stationcast.models.nets.settings import LEAST_SQUARES, Architecture, Settings
@@ -68,8 +69,8 @@ class PooledNetwork(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._within(1, 100, "seeds", "retrain_years")
-        self._within(_LEAST_WINDOWS, 250_000, "max_windows")
+        within(self, 1, 100, "seeds", "retrain_years")
+        within(self, _LEAST_WINDOWS, 250_000, "max_windows")
         if self.output_activation != "linear":
             raise InputError("Anomalies have either sign, so output_activation must be 'linear' here.")
 
@@ -85,7 +86,6 @@ class PooledNetwork(Settings):
         return self._fit(past, donor=params)
 
     def forecast(self, params: Params, past: History, horizon: int) -> Forecast:
-        require("nets", "A neural network")
         if not len(params["weights"]):
             nothing = np.full((len(past), horizon, MEMBERS), np.nan)
             return Forecast(nothing, ("training diverged",) * len(past))
@@ -109,7 +109,6 @@ class PooledNetwork(Settings):
         return [record | {"predictor_terms": int(terms.sum())} for terms in used]
 
     def _fit(self, past: History, donor: Params | None = None, kept: Params | None = None) -> Params:
-        require("nets", "A neural network")
         params, record = self._start(past, donor)
         past = _recent(past)
         if kept is None:

@@ -1,11 +1,11 @@
 """The settings that every network has."""
 
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError
+from stationcast.models.common.checks import within
 
 RECURRENT = ("rnn", "gru", "lstm", "bigru", "bilstm")
 LAYERS = ("dense", *RECURRENT, "attention", "transformer")
@@ -88,12 +88,12 @@ class Settings:
         self._choose("activation", ACTIVATIONS)
         self._choose("output_activation", ACTIVATIONS)
         self._choose("trainer", TRAINERS)
-        self._within(1, 1024, "window", "filters", "kernel", "pool", "units", "heads", "refit_years")
-        self._within(0, 1024, "time_distributed")
-        self._within(1, 100_000, "epochs", "batch_size", "patience", "leads")
-        self._within(0.0, 1e9, "learning_rate", "l2", "goal")
-        self._within(0.0, 0.999, "momentum")
-        self._within(0.0, 0.5, "validation")
+        within(self, 1, 1024, "window", "filters", "kernel", "pool", "units", "heads", "refit_years")
+        within(self, 0, 1024, "time_distributed")
+        within(self, 1, 100_000, "epochs", "batch_size", "patience", "leads")
+        within(self, 0.0, 1e9, "learning_rate", "l2", "goal")
+        within(self, 0.0, 0.999, "momentum")
+        within(self, 0.0, 0.5, "validation")
         self._check_layers()
 
     def architecture(self, channels: int, outputs: int) -> Architecture:
@@ -140,15 +140,3 @@ class Settings:
             if word not in choices:
                 raise InputError(f"{name} cannot be {word!r}. Choose from: {', '.join(choices)}.")
         object.__setattr__(self, name, words if several else words[0])
-
-    def _within(self, low: float, high: float, *names: str) -> None:
-        """Check numbers. They must be whole if `low` is an int."""
-        kind, noun = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
-        optional = {field.name for field in fields(self) if field.type == int | None}
-        for name in names:
-            value = getattr(self, name)
-            if value is None and name in optional:
-                continue
-            for number in value if name == "filters" else [value]:
-                if not isinstance(number, kind) or not low <= number <= high:  # type: ignore[operator]
-                    raise InputError(f"{name} cannot be {number!r}. Give {noun} from {low:g} to {high:g}.")

@@ -13,7 +13,7 @@ import numpy as np
 
 from stationcast.core import calendar
 from stationcast.core.calendar import Freq
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import InputError
 from stationcast.core.forecast import MEMBERS, OK, Forecast
 from stationcast.core.model import Params, nest, unnest
 from stationcast.core.panel import History
@@ -97,7 +97,6 @@ class Statistical(ABC):
         return self._fit(past, [None if "failure" in record else record for record in records])
 
     def forecast(self, params: Params, past: History, horizon: int) -> Forecast:
-        require("stats", f"The model {self.name}")
         cycle = unnest("cycle", params)
         learnt = unnest("errors", params)
         jobs = [
@@ -116,7 +115,6 @@ class Statistical(ABC):
         return [{key: value for key, value in record.items() if key[0] != "_"} for record in records]
 
     def _fit(self, past: History, earlier: list[Record | None]) -> Params:
-        require("stats", f"The model {self.name}")
         adjusted = self._harmonics_by_default(past.freq) if self.harmonics is None else self.harmonics
         cycle = Anomalies().fit(past) if adjusted else {}
         jobs = [(*job, bool(adjusted)) for job in zip(self._rows(cycle, past), earlier, strict=True)]

@@ -11,12 +11,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import InputError
 from stationcast.core.forecast import Forecast
 from stationcast.core.model import Params, nest, seed_of, unnest
 from stationcast.core.panel import History
 from stationcast.core.parallel import pmap
 from stationcast.models.common.anomalies import Anomalies
+from stationcast.models.common.checks import within
 from stationcast.models.common.filling import filled, observed_span
 from stationcast.models.wrappers.wrapper import Wrapper, adjusted, centre_and_spread, pooled, trial_origins
 
@@ -48,12 +49,10 @@ class Decomposed(Wrapper, ABC):
     """Whether one decomposition is worth sending to a worker process."""
 
     def __post_init__(self) -> None:
-        self._check("modes", 1, 6)
-        self._check("trials", 6, 1000)
-        if self.span is not None:
-            self._check("span", 48, 20_000)
-        if self.weight is not None and not (isinstance(self.weight, int | float) and 0 <= self.weight <= 1):
-            raise InputError(f"weight is {self.weight!r}. Give a number from 0 to 1.")
+        within(self, 1, 6, "modes")
+        within(self, 6, 1000, "trials")
+        within(self, 48, 20_000, "span")
+        within(self, 0.0, 1, "weight")
 
     @abstractmethod
     def fastest(self, values: np.ndarray, seed: int) -> np.ndarray:
@@ -84,7 +83,6 @@ class Decomposed(Wrapper, ABC):
 
     def components(self, cycle: Params, past: History) -> list[History]:
         """Histories that add up to the recent standardised anomalies, with the same gaps."""
-        require("stats", "Decomposition")
         span = min(self.span or _SPAN[past.freq], past.values.shape[1])
         recent = slice(past.values.shape[1] - span, None)
         anomalies = Anomalies().standardise(cycle, past)[:, recent]
@@ -184,7 +182,6 @@ class Wavelet(Decomposed):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require("stats", "The wavelet wrapper")
         import pywt
 
         if self.family not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(self.family).orthogonal:
@@ -226,9 +223,8 @@ class Ceemd(Emd):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check("pairs", 1, 500)
-        if not (isinstance(self.noise, int | float) and 0 < self.noise <= 2):
-            raise InputError(f"noise is {self.noise!r}. Give a number above 0, up to 2.")
+        within(self, 1, 500, "pairs")
+        within(self, 1e-9, 2, "noise")
 
     def fastest(self, values: np.ndarray, seed: int) -> np.ndarray:
         random = np.random.default_rng([self.seed, seed])

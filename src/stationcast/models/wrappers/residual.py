@@ -9,6 +9,7 @@ from stationcast.core.climatology import mean_of
 from stationcast.core.forecast import Forecast
 from stationcast.core.model import Params, nest, unnest
 from stationcast.core.panel import History
+from stationcast.models.common.checks import within
 from stationcast.models.wrappers.wrapper import Wrapper, adjusted, centre_and_spread, pooled, trial_origins
 
 # A prior of 0 with a standard deviation of 0.15 on each coefficient, as a ridge.
@@ -29,8 +30,8 @@ class Residual(Wrapper):
     leads: int | None = None
 
     def __post_init__(self) -> None:
-        self._check("memory", 1, 120)
-        self._check("trials", 12, 5000)
+        within(self, 1, 120, "memory")
+        within(self, 12, 5000, "trials")
 
     def fit(self, past: History) -> Params:
         leads = self.leads or 1

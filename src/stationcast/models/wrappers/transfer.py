@@ -10,6 +10,7 @@ from stationcast.core.calendar import PER_YEAR
 from stationcast.core.forecast import LEVELS, MEMBERS, OK, Forecast, quantiles
 from stationcast.core.model import Params, nest, seed_of, unnest
 from stationcast.core.panel import History
+from stationcast.models.common.checks import within
 from stationcast.models.wrappers.wrapper import Wrapper
 
 _FEWEST_SHARED = 24
@@ -28,14 +29,14 @@ class Transfer(Wrapper):
     years: int = 15
 
     def __post_init__(self) -> None:
-        self._check("years", 3, 100)
+        within(self, 3, 100, "years")
 
     def fit(self, past: History) -> Params:
         return self.refit({}, past)
 
     def refit(self, params: Params, past: History) -> Params:
         """The base model builds on its earlier fit, where that was of the same rows."""
-        short = np.count_nonzero(~np.isnan(past.values), axis=1) < self.years * PER_YEAR[past.freq]
+        short = past.counts < self.years * PER_YEAR[past.freq]
         adapt = getattr(self.base, "adapt", None)
         if adapt is None or short.all() or not short.any():
             links = _regressions(past, short)

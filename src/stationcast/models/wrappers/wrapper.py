@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from stationcast.core.errors import InputError
 from stationcast.core.forecast import OK, Forecast
 from stationcast.core.model import Model, Params
 from stationcast.core.panel import History
@@ -25,11 +24,6 @@ class Wrapper:
 
     def _base_summary(self, params: Params, count: int) -> list[dict[str, Any]]:
         return self.base.summary(params) if hasattr(self.base, "summary") else [{} for _ in range(count)]
-
-    def _check(self, name: str, least: int, most: int) -> None:
-        value = getattr(self, name)
-        if not (isinstance(value, int | np.integer) and least <= value <= most):
-            raise InputError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
 
 
 def centre_and_spread(forecast: Forecast, past: History) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import polars as pl
 
-from stationcast.core.errors import AmbiguousInputError
+from stationcast.core.errors import AmbiguousInputError, NoTableError
 from stationcast.readers import headings
-from stationcast.readers.options import FLAGGED, Log, NoTableError, Options
+from stationcast.readers.notes import FLAGGED, Log
+from stationcast.readers.options import Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
 from stationcast.readers.table import sheets

@@ -7,7 +7,8 @@ import polars as pl
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.core.variables import VARIABLES
 from stationcast.readers import headings
-from stationcast.readers.options import Log, Options
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options
 from stationcast.readers.positions import degrees
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import polars as pl
 
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import InputError, NoTableError, require
 from stationcast.readers import headings, sources
 from stationcast.readers.aggregate import by_step
 from stationcast.readers.clean import check_first_year, clean, merged
 from stationcast.readers.derived import with_midpoint
 from stationcast.readers.formats import cma, cpt, ghcn, services
 from stationcast.readers.formats.service import Service
-from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options
 from stationcast.readers.record import Record
 from stationcast.readers.sources import Source
 from stationcast.readers.table import excel, sheets
@@ -149,6 +150,7 @@ def read_sheet(sheet: Sheet, station: str, names: list[str], options: Options, l
     if service := service_of(sheet, options):
         record = service.read(sheet, station, options, log)
     else:
+        log.own_layout = sheet.header == ["station", "variable", "time", "value"]
         record = melt(sheet, describe(sheet, station, names, options, log), options, log)
         check_first_year(record)
     return finish(by_step(record), options, log)

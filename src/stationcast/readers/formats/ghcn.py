@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from stationcast.core.calendar import recast
 from stationcast.core.errors import InputError
-from stationcast.readers.options import FLAGGED, Log, Options
-from stationcast.readers.record import Key, Record, recast
+from stationcast.readers.notes import FLAGGED, Log
+from stationcast.readers.options import Options
+from stationcast.readers.record import Key, Record
 from stationcast.readers.sources import Source
 from stationcast.readers.table import sheets
 from stationcast.readers.table.layout import Column, Layout, melt, without

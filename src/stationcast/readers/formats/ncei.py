@@ -9,7 +9,8 @@ from stationcast.core.errors import AmbiguousInputError
 from stationcast.core.variables import describe
 from stationcast.readers import headings, units
 from stationcast.readers.formats.service import Service, flagged
-from stationcast.readers.options import Log, Options, listed
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options, listed
 from stationcast.readers.record import Key, Record
 from stationcast.readers.table.sheets import Sheet
 

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from stationcast.core.errors import AmbiguousInputError, InputError
+from stationcast.core.errors import AmbiguousInputError, InputError, NoTableError
 from stationcast.core.variables import VARIABLES
 from stationcast.readers import clocks, headings, positions
 from stationcast.readers.aggregate import by_step
-from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options
 from stationcast.readers.record import DAY, Key, Record
 from stationcast.readers.table import dates, numbers
 from stationcast.readers.table.layout import tidy

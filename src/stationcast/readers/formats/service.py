@@ -8,7 +8,8 @@ import polars as pl
 
 from stationcast.readers import headings
 from stationcast.readers.aggregate import stamped
-from stationcast.readers.options import FLAGGED, Log, Options
+from stationcast.readers.notes import FLAGGED, Log
+from stationcast.readers.options import Options
 from stationcast.readers.record import Record
 from stationcast.readers.table.layout import Column, Layout, melt, without
 from stationcast.readers.table.sheets import Sheet

@@ -8,7 +8,7 @@ import polars as pl
 from stationcast.readers import headings
 from stationcast.readers.formats import ncei
 from stationcast.readers.formats.service import Service, flagged
-from stationcast.readers.options import Log
+from stationcast.readers.notes import Log
 from stationcast.readers.positions import degrees
 from stationcast.readers.table.layout import tidy
 from stationcast.readers.table.sheets import Sheet

@@ -3,10 +3,13 @@
 import numpy as np
 import polars as pl
 
+from stationcast.core.calendar import recast
 from stationcast.core.errors import InputError
 from stationcast.readers import headings, units
-from stationcast.readers.options import Log, Options
-from stationcast.readers.record import DAY, encode, recast
+from stationcast.readers.labels import encode
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options
+from stationcast.readers.record import DAY
 from stationcast.readers.table import dates, numbers
 from stationcast.readers.table.layout import tidy
 from stationcast.readers.table.sheets import Sheet

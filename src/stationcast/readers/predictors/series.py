@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stationcast.core.errors import AmbiguousInputError, InputError
+from stationcast.core.calendar import recast
+from stationcast.core.errors import AmbiguousInputError, InputError, NoTableError
 from stationcast.core.predictors import Predictors
 from stationcast.readers import headings, inputs
 from stationcast.readers.aggregate import by_step, coarsen
 from stationcast.readers.clean import merged, without_codes
 from stationcast.readers.formats import dispatch
-from stationcast.readers.options import Log, NoTableError, Options
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options
 from stationcast.readers.predictors import guidance, indices
-from stationcast.readers.record import Key, Record, recast
+from stationcast.readers.record import Key, Record
 from stationcast.readers.sources import Source
 from stationcast.readers.table import sheets
 from stationcast.readers.table.layout import melt

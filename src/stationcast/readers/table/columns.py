@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from stationcast.core.errors import AmbiguousInputError, InputError
+from stationcast.core.errors import AmbiguousInputError, InputError, NoTableError
 from stationcast.core.variables import VARIABLES
 from stationcast.readers import headings, units
 from stationcast.readers.headings import Heading
-from stationcast.readers.options import Log, NoTableError, Options, listed
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options, listed
 from stationcast.readers.table.layout import Column, tidy
 from stationcast.readers.table.sheets import Sheet
 

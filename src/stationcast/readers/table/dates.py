@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stationcast.core.errors import AmbiguousInputError
+from stationcast.core.calendar import recast
+from stationcast.core.errors import AmbiguousInputError, NoTableError
 from stationcast.readers import headings
-from stationcast.readers.options import Log, NoTableError, Options
-from stationcast.readers.record import DAY, HOUR, Step, encode, recast
+from stationcast.readers.labels import encode
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options
+from stationcast.readers.record import DAY, HOUR, Step
 
 _CLOCK = (
     r"(?:^|[t\s,_-]+)(\d{1,2})[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([ap])?\.?m?\.?\s*"

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stationcast.core.errors import InputError
+from stationcast.core.errors import InputError, NoTableError
 from stationcast.core.parallel import pmap
 from stationcast.readers import clocks, headings
-from stationcast.readers.options import CODED, Log, NoTableError, Options
+from stationcast.readers.labels import combine, encode
+from stationcast.readers.notes import CODED, Log
+from stationcast.readers.options import Options
 from stationcast.readers.positions import degrees
-from stationcast.readers.record import DAY, Key, Record, combine, encode
+from stationcast.readers.record import DAY, Key, Record
 from stationcast.readers.table import dates, numbers
 from stationcast.readers.table.sheets import Sheet
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from stationcast.core.errors import AmbiguousInputError, InputError
 from stationcast.readers import headings, units
+from stationcast.readers.labels import encode
 from stationcast.readers.options import Options, listed
-from stationcast.readers.record import encode
 
 _MISSING = re.compile(
     r"[-–—.?*/x ]*|n[/.]?a\.?|n[/.]?d\.?|s/d|nan|nat|null|none|missing|m|no ?data|k\.a\.|<na>|缺测|#.*"

@@ -5,10 +5,11 @@ import re
 import numpy as np
 import polars as pl
 
-from stationcast.core.errors import AmbiguousInputError, InputError
+from stationcast.core.errors import AmbiguousInputError, InputError, NoTableError
 from stationcast.readers import headings
-from stationcast.readers.options import Log, NoTableError, Options, listed
-from stationcast.readers.record import encode
+from stationcast.readers.labels import encode
+from stationcast.readers.notes import Log
+from stationcast.readers.options import Options, listed
 from stationcast.readers.table import dates, numbers
 from stationcast.readers.table.columns import Clues, few, value_columns
 from stationcast.readers.table.layout import STATION_LINE, Column, Layout, tidy

@@ -11,9 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from stationcast.core.errors import InputError
+from stationcast.core.errors import InputError, NoTableError
 from stationcast.readers import headings, units
-from stationcast.readers.options import NoTableError
 from stationcast.readers.table import dates, numbers
 
 MAX_COLUMNS = 20_000

@@ -46,10 +46,8 @@ def observations(panel: Panel) -> Any:
 
 def coverage(panel: Panel) -> Chart:
     """The share of each year that was observed, by variable, over all stations."""
-    years, starts = np.unique(calendar.calendar_years(panel.periods, panel.freq), return_index=True)
-    shares = np.add.reduceat(~np.isnan(panel.values), starts, axis=1, dtype=int) / np.diff(
-        [*starts, len(panel.periods)]
-    )
+    years, periods, observed = panel.counts_by_year()
+    shares = observed / periods
     variables = np.array(panel.variables)
     names = sorted(set(panel.variables))
     cells = [
