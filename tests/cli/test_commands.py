@@ -115,7 +115,8 @@ def test_ctrl_c_leaves_nothing(file, tmp_path):
         "    def forecast(self, params, past, horizon): pass\n"
     )
     # A test runner in the background ignores SIGINT, and its children would inherit that.
-    code = "from signal import *; signal(SIGINT, default_int_handler); import stationcast.__main__"
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    code += "from stationcast.cli.main import main; main()"
     command = [sys.executable, "-B", "-c", code, "backtest", file, "--models", "slow:Slow", "-o", "out"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not (tmp_path / "started").exists():
