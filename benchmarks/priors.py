@@ -213,7 +213,7 @@ def case(group, setup):
         "seen": np.isfinite(values).astype(float),
         "kind": samples.kinds(group.variables),
         "links": np.concatenate([alike[None], partners]),
-        "days": samples.days(group, group.periods)[:, targets],
+        "days": group.days(group.periods)[:, targets],
         "observed": np.nan_to_num(observed),
         "weight": np.isfinite(observed) * (usable / np.where(usable, usual, 1))[:, None, None],
     }

@@ -1,6 +1,7 @@
 """Periods as integers: months since January 1970, or days since 1 January 1970."""
 
 import datetime as dt
+from functools import cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -66,6 +67,17 @@ def years(periods: ArrayLike, freq: Freq) -> np.ndarray:
 
 def harmonics(periods: ArrayLike, freq: Freq, count: int) -> np.ndarray:
     """Sine and cosine of the first `count` multiples of the yearly cycle, in pairs: [..., 2 * count]."""
+    if freq == "monthly":
+        return _monthly_harmonics(count)[np.asarray(periods) % 12]
+    return _harmonics(periods, freq, count)
+
+
+@cache
+def _monthly_harmonics(count: int) -> np.ndarray:
+    return _harmonics(np.arange(12), "monthly", count)
+
+
+def _harmonics(periods: ArrayLike, freq: Freq, count: int) -> np.ndarray:
     angle = 2 * np.pi * (years(periods, freq) % 1)[..., None] * np.arange(1, count + 1)
     return np.stack([np.sin(angle), np.cos(angle)], axis=-1).reshape(*angle.shape[:-1], 2 * count)
 

@@ -31,11 +31,14 @@ class Forecast:
 
 def quantiles(members: np.ndarray, levels: ArrayLike) -> np.ndarray:
     """Quantiles [..., level] of sorted members, each of which stands in the middle of its share."""
-    count = members.shape[-1]
+    members, count = np.asarray(members, dtype=float), members.shape[-1]
     position = np.clip(np.asarray(levels) * count - 0.5, 0, count - 1)
     below = position.astype(int)
-    low, high = members[..., below], members[..., np.minimum(below + 1, count - 1)]
-    return low + (high - low) * (position - below)
+    low, found = members.take(below, axis=-1), members.take(below + 1, axis=-1, mode="clip")
+    found -= low
+    found *= position - below
+    found += low
+    return found
 
 
 def sample_quantiles(samples: np.ndarray, levels: ArrayLike) -> np.ndarray:
@@ -52,9 +55,9 @@ def sample_quantiles(samples: np.ndarray, levels: ArrayLike) -> np.ndarray:
 def chance_below(members: np.ndarray, limit: np.ndarray, *, inclusive: bool = False) -> np.ndarray:
     """The chance of a value under `limit` (or at it, if `inclusive`): the inverse of `quantiles`."""
     count = members.shape[-1]
-    limit = np.broadcast_to(limit, members.shape[:-1])[..., None]
-    under = np.count_nonzero(members <= limit if inclusive else members < limit, axis=-1, keepdims=True)
-    low = np.take_along_axis(members, np.maximum(under - 1, 0), axis=-1)
-    high = np.take_along_axis(members, np.minimum(under, count - 1), axis=-1)
+    below = members <= limit[..., None] if inclusive else members < limit[..., None]
+    under = np.where(below[..., -1], count, below.argmin(axis=-1))
+    firsts = count * np.arange(under.size).reshape(under.shape)
+    low, high = (members.take(firsts + place.clip(0, count - 1)) for place in (under - 1, under))
     share = np.divide(limit - low, high - low, out=np.full(low.shape, 0.5), where=high > low)
-    return np.where(np.isnan(limit + low), np.nan, (under - 0.5 + share) / count)[..., 0]
+    return np.where(np.isnan(limit + low), np.nan, (under - 0.5 + share) / count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,15 @@ from stationcast.core.predictors import Predictors
 from stationcast.core.variables import describe
 
 SERIES = ["station", "variable"]
+
+
+@lru_cache(64)
+def _described(variables: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each is a total, and its bounds. A backtest asks at every origin."""
+    found = list(map(describe, variables))
+    totals = np.array([one.aggregation == "sum" for one in found], dtype=bool)
+    totals.flags.writeable = False
+    return totals, np.array([one.bounds for one in found], dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +58,7 @@ class _Series:
     @property
     def totals(self) -> np.ndarray:
         """Whether each series is a total, such as rain, which grows with the days of its period."""
-        return np.array([describe(name).aggregation == "sum" for name in self.variables])
+        return _described(self.variables)[0]
 
     def extent(self) -> tuple[np.ndarray, np.ndarray]:
         """Each series' first and last observed period. Those of an empty one are the calendar's."""
@@ -83,15 +93,15 @@ class _Series:
 
     def bounds(self, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least and the most that is physically possible, each [series, *periods.shape]."""
-        names = sorted(set(self.variables))
-        days = calendar.days_in(periods, self.freq)
-        limits = np.array(
-            [
-                np.multiply.outer(found.bounds, days if found.aggregation == "sum" else np.ones_like(days))
-                for found in map(describe, names)
-            ]
-        )[np.searchsorted(names, self.variables)]
-        return limits[:, 0], limits[:, 1]
+        days = self.days(periods)
+        low, high = _described(self.variables)[1].T.reshape(2, -1, *[1] * periods.ndim)
+        return low * days, high * days
+
+    def days(self, periods: np.ndarray) -> np.ndarray:
+        """[series, *periods.shape]: each period's days for a total, and 1 for any other variable."""
+        return np.where(
+            self.totals.reshape(-1, *[1] * periods.ndim), calendar.days_in(periods, self.freq), 1.0
+        )
 
 
 @dataclass(frozen=True, eq=False)

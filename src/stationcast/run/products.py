@@ -1,6 +1,7 @@
 """What is forecast: single periods, or seasons, years and drought indices made from their members."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from stationcast.core.variables import describe
 from stationcast.models.common.anomalies import Anomalies
 
 _PATHS = 200
+_JOINS = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 _SPI_LIMIT = 3.09  # a chance of one in a thousand: 30 years of record say nothing beyond it
 
 
@@ -44,8 +46,8 @@ class Product:
         """The product's own record, at the last month of each span. One missing month voids a span."""
         if self.span == 1:
             return panel
-        windows = panel.periods[:, None] - np.arange(self.span)
-        return replace(panel, values=_reduce(panel, panel.at(windows), windows))
+        periods = np.arange(panel.start + 1 - self.span, panel.end + 1)[None]
+        return replace(panel, values=self._reduce(panel, panel.at(periods)[..., None], periods)[:, 0, :, 0])
 
     def join(self, panel: Panel, origins: np.ndarray, paths: np.ndarray) -> np.ndarray:
         """From paths [series, origin, month, member] to the product's [series, origin, lead, member]."""
@@ -54,11 +56,25 @@ class Product:
         behind = self.span - 1 - self.ahead
         periods = origins[:, None] + np.arange(1 - behind, paths.shape[2] + 1)
         seen = np.repeat(panel.at(periods[:, :behind])[..., None], paths.shape[3], axis=3)
-        whole = np.concatenate([seen, paths], axis=2)
-        windows = np.lib.stride_tricks.sliding_window_view
-        return _reduce(
-            panel, windows(whole, self.span, axis=2), windows(periods, self.span, axis=1)[:, :, None]
-        )
+        return self._reduce(panel, np.concatenate([seen, paths], axis=2) if behind else paths, periods)
+
+    def _reduce(self, panel: Panel, values: np.ndarray, periods: np.ndarray) -> np.ndarray:
+        """Each variable's own aggregate over every `span` months in a row. Means weigh months by their days.
+
+        `values` are [series, origin, month, member], and `periods` [origin, month].
+        """
+        days, count = calendar.days_in(periods, panel.freq)[..., None], periods.shape[1] - self.span + 1
+
+        def over_span(join: np.ufunc, months: np.ndarray) -> np.ndarray:
+            return reduce(join, (months[:, first : first + count] for first in range(self.span)))
+
+        found, lengths = np.empty((*values.shape[:2], count, values.shape[3])), over_span(np.add, days)
+        for row, variable in enumerate(panel.variables):
+            if (way := describe(variable).aggregation) == "mean":
+                found[row] = over_span(np.add, values[row] * days) / lengths
+            else:
+                found[row] = over_span(_JOINS[way], values[row])
+        return found
 
 
 PRODUCTS = {
@@ -71,19 +87,6 @@ PRODUCTS = {
         Product("spi6", span=6),
     )
 }
-
-
-def _reduce(panel: Panel, values: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """Each variable's own aggregate over the last axis. Means weigh months by their days."""
-    days = calendar.days_in(periods, panel.freq)
-    ways = np.array([describe(variable).aggregation for variable in panel.variables])
-    result = np.empty(values.shape[:-1])
-    for way in set(ways):
-        part = values[ways == way]
-        result[ways == way] = (
-            (part * days).sum(-1) / days.sum(-1) if way == "mean" else getattr(part, way)(-1)
-        )
-    return result
 
 
 def error_ranks(past: History, leads: int) -> np.ndarray:
@@ -111,7 +114,10 @@ def error_ranks(past: History, leads: int) -> np.ndarray:
 
 def shuffled(members: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Paths [series, origin, lead, path] through sorted members [series, origin, lead, member]."""
-    return np.take_along_axis(quantiles(members, (np.arange(_PATHS) + 0.5) / _PATHS), ranks[:, None], axis=-1)
+    paths = np.empty((*members.shape[:-1], _PATHS))
+    for row, lead in np.ndindex(ranks.shape[:2]):
+        paths[row, :, lead] = quantiles(members[row, :, lead], (ranks[row, lead] + 0.5) / _PATHS)
+    return paths
 
 
 def from_paths(paths: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class SmoothedSarima(Sarima):
         periods = months.origin + np.arange(count + 1)
         lengths = calendar.days_in(periods, "monthly")
         middles = calendar.dates(periods, "monthly").astype(int) + (lengths - 1) / 2
-        knots = knots / np.where(past.totals[:, None], lengths, 1)[..., None]
+        knots = knots / months.days(periods)[..., None]
         weights = np.array([np.interp(past.targets(horizon), middles, one) for one in np.eye(count + 1)])
         return Forecast(np.einsum("skm,kl->slm", knots, weights), ahead.status)
 

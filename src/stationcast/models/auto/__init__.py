@@ -69,7 +69,7 @@ class Auto:
         if past.predictors is not None or past.guidance is not None:
             signal = outside.applied(unnest("outside", params), past, signal)
         members = method.members(prior, fitted, sample, origin, leads, signal)
-        members = samples.restored(members, kind, samples.days(past, past.targets(horizon))[:, None])[:, 0]
+        members = samples.restored(members, kind, past.days(past.targets(horizon))[:, None])[:, 0]
         members[~usable] = np.nan
         return Forecast(members, status)
 

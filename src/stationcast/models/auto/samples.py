@@ -1,13 +1,11 @@
 """From observations to the sample that `auto` works on, and from its members back to the variable's units."""
 
 import json
-from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from stationcast.core import calendar
 from stationcast.core.calendar import Freq
 from stationcast.core.panel import History
 from stationcast.core.variables import describe
@@ -31,7 +29,8 @@ def priors(freq: Freq) -> dict[str, np.ndarray]:
     return {name: np.array(values, dtype=float) for name, values in learnt.items()}
 
 
-def kinds(variables: Sequence[str]) -> np.ndarray:
+@lru_cache(64)
+def kinds(variables: tuple[str, ...]) -> np.ndarray:
     return np.array(
         [
             RAIN if name == "precip" else TEMPERATURE if describe(name).units == "degC" else OTHER
@@ -45,14 +44,12 @@ def window(past: History, longest: int) -> np.ndarray:
     return past.origin + np.arange(1 - min(longest, (past.values.shape[1] // BLOCK + 1) * BLOCK), 1)
 
 
-def days(past: History, periods: np.ndarray) -> np.ndarray:
-    """What a total is divided by [series, period], so that February's shortness is not taken for a season."""
-    return np.where(past.totals[:, None], calendar.days_in(periods, past.freq), 1.0)
-
-
 def transformed(past: History, periods: np.ndarray) -> np.ndarray:
-    """Values [series, period] per day. Rain is on a square-root scale, where it is nearly symmetric."""
-    values = past.at(periods) / days(past, periods)
+    """Values [series, period] per day, so that February's shortness is not taken for a season.
+
+    Rain is on a square-root scale, where it is nearly symmetric.
+    """
+    values = past.at(periods) / past.days(periods)
     rain = kinds(past.variables) == RAIN
     values[rain] = np.sqrt(values[rain].clip(0))
     return values

@@ -21,7 +21,7 @@ class Anomalies:
 
     def fit(self, past: History) -> Params:
         periods = samples.window(past, samples.LONGEST_FIT[past.freq])
-        values = past.at(periods) / samples.days(past, periods)
+        values = past.at(periods) / past.days(periods)
         seen = ~np.isnan(values)
         alone = np.zeros((len(past), len(past)))
         sample = Sample(np.nan_to_num(values), seen.astype(float), alone, None, periods, past.freq)
@@ -37,7 +37,7 @@ class Anomalies:
     def expected(self, params: Params, past: History, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The centre and the spread of each series in these periods, each [series, period]."""
         centre, season = climate.expected(params, climate.design(periods, int(params["origin"]), past.freq))
-        days = samples.days(past, periods)
+        days = past.days(periods)
         return centre * days, params["unit"] * np.exp(season) * days
 
     def standardise(self, params: Params, past: History) -> np.ndarray:
