@@ -17,8 +17,43 @@ from stationcast.core.variables import describe
 
 BREAK_LEVEL = 0.01
 """Stricter than the usual 5%, because a warning is acted on and a file holds many series."""
+_WORTH_A_PROCESS = 500_000  # values
 MOST_CROSSED = 24
 """Lag correlations cross at most this many variables of a station with each other."""
+
+
+def all_tables(panel: Panel, monthly: Panel, reference: np.ndarray) -> dict[str, pl.DataFrame]:
+    """`monthly` has the panel's rows as months, and `reference` [series, 2] the years of their normals."""
+    found = normals.normals(monthly, reference)
+    expected = normals.expected(panel, found)
+    anomalies = panel.values - expected
+    shares = np.array_split(np.arange(len(panel)), min(panel.values.size // _WORTH_A_PROCESS + 1, len(panel)))
+    parts = list(
+        pmap(_of_each_series, [(panel.take(rows), monthly.take(rows), anomalies[rows]) for rows in shares])
+    )
+    return {
+        "normals": normals_table(monthly, found),
+        "anomalies": anomalies_table(panel, expected),
+        "annual": annual_table(monthly),
+        **{name: pl.concat(part[name] for part in parts) for name in parts[0]},
+        "breaks": breaks_table(monthly),
+        "autocorrelation": autocorrelation_table(panel, anomalies),
+        "lag_correlations": lag_correlations_table(panel, anomalies),
+        "missing": missing_table(panel),
+    }
+
+
+def _of_each_series(share: tuple[Panel, Panel, np.ndarray]) -> dict[str, pl.DataFrame]:
+    """The slow tables, in which no series needs another."""
+    panel, monthly, anomalies = share
+    peaks, spectra = wavelet_tables(panel)
+    return {
+        "trends": trends_table(monthly),
+        "periods": peaks,
+        "wavelet": spectra,
+        "stl": stl_table(panel),
+        "adf": adf_table(panel, anomalies),
+    }
 
 
 def normals_table(monthly: Panel, found: normals.Normals) -> pl.DataFrame:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stationcast.analysis import normals as analysis_normals
 from stationcast.analysis import tables as analysis
 from stationcast.api.reading import Observations, read
 from stationcast.api.result import TableResult, write_tables
@@ -17,7 +16,7 @@ from stationcast.core.calendar import Freq
 from stationcast.core.errors import InputError, require
 from stationcast.core.files import atomic_folder
 from stationcast.core.panel import Panel
-from stationcast.core.parallel import limit_jobs, pmap
+from stationcast.core.parallel import limit_jobs
 from stationcast.core.variables import describe
 from stationcast.report import analysis_page, style
 from stationcast.report.charts import analysis as analysis_charts
@@ -70,8 +69,8 @@ class Analysis(TableResult):
         with atomic_folder(folder, drawings, self.inputs) as scratch:
             write_tables(self.tables, scratch)
             (scratch / "report.html").write_text(self.html(), encoding="utf-8")
-            charts = analysis_page.figures(self.panel, self.tables, figures) if figures else {}
-            list(pmap(lambda name: style.save(charts[name], scratch / name), list(charts), threads=True))
+            if figures:
+                style.save_all(analysis_page.figures(self.panel, self.tables, figures), scratch)
 
 
 def analyze(
@@ -99,25 +98,8 @@ def analyze(
         span = " to ".join(calendar.label(period, freq) for period in (panel.start, panel.end))
         raise InputError(f"The normals period is {chosen[0]}-{chosen[1]}, but the record runs from {span}.")
 
-    found = analysis_normals.normals(monthly, reference)
-    expected = analysis_normals.expected(panel, found)
-    anomalies = panel.values - expected
     with limit_jobs(jobs):
-        peaks, spectra = analysis.wavelet_tables(panel)
-    tables = {
-        "normals": analysis.normals_table(monthly, found),
-        "anomalies": analysis.anomalies_table(panel, expected),
-        "annual": analysis.annual_table(monthly),
-        "trends": analysis.trends_table(monthly),
-        "breaks": analysis.breaks_table(monthly),
-        "periods": peaks,
-        "wavelet": spectra,
-        "stl": analysis.stl_table(panel),
-        "adf": analysis.adf_table(panel, anomalies),
-        "autocorrelation": analysis.autocorrelation_table(panel, anomalies),
-        "lag_correlations": analysis.lag_correlations_table(panel, anomalies),
-        "missing": analysis.missing_table(panel),
-    }
+        tables = analysis.all_tables(panel, monthly, reference)
     summary = analysis.summary_table(panel, tables)
     notes = [*observations.notes, *_warnings(tables["breaks"])]
     inputs = [file for file in observations.files if isinstance(file, Path)]

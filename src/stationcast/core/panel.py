@@ -62,7 +62,7 @@ class _Series:
 
     def extent(self) -> tuple[np.ndarray, np.ndarray]:
         """Each series' first and last observed period. Those of an empty one are the calendar's."""
-        gaps = np.isnan(self.values)
+        gaps = np.isnan(self.values) if self.values.size else np.ones((len(self), 1), bool)
         return self.start + gaps.argmin(axis=1), self.end - gaps[:, ::-1].argmin(axis=1)
 
     def counts_by_year(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -65,10 +65,8 @@ class Persistence:
 
     def forecast(self, params: Params, past: History, horizon: int) -> Forecast:
         targets = past.targets(horizon)
-        values = past.at(_recent(past))
-        age = np.isnan(values)[:, ::-1].argmin(axis=1)
-        seen_at = past.origin - age
-        anomaly = values[np.arange(len(past)), -1 - age] - np.diag(_cycle(params, past, seen_at))
+        seen_at = past.extent()[1]
+        anomaly = np.diag(past.at(seen_at) - _cycle(params, past, seen_at))
         kept = params["damping"][:, None] ** (targets - seen_at[:, None])
         centre = _cycle(params, past, targets) + kept * anomaly[:, None]
         return Forecast(centre[..., None] + np.sqrt(1 - kept**2)[..., None] * _spread(params, past, targets))

@@ -4,6 +4,8 @@ A chart is a Vega-Lite definition: a plain dict, which costs no import, or an Al
 """
 
 from collections.abc import Iterable, Mapping
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,6 +13,7 @@ import polars as pl
 import polars.selectors as cs
 
 from stationcast.core.files import atomic
+from stationcast.core.parallel import pmap
 from stationcast.report import words
 
 Chart: TypeAlias = dict[str, Any]
@@ -140,3 +143,8 @@ def save(chart: Any, stem: str | Path) -> None:
     with atomic(f"{stem}.svg") as vector, atomic(f"{stem}.png") as picture:
         vector.write_text(drawing, encoding="utf-8")
         picture.write_bytes(vl_convert.svg_to_png(drawing, scale=2))
+
+
+def save_all(charts: Mapping[str, Chart], folder: Path) -> None:
+    """`save` each under its name. The renderer holds the GIL, so only processes can share its work."""
+    list(pmap(call, [partial(save, chart, folder / name) for name, chart in charts.items()]))

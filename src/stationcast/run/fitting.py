@@ -1,5 +1,6 @@
 """Fitting any model and completing its forecast with bounds, a fallback and a status for each series."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -66,13 +67,23 @@ def predict(spec: Spec, fitted: Fitted, past: History, horizon: int) -> Forecast
             fallback, part = Auto(), past.take(rows)
             members[rows] = np.sort(fallback.forecast(fallback.fit(part), part, horizon).members)
 
-    highest = np.fmax.reduce(past.values, axis=1, initial=-np.inf)
-    for row in np.flatnonzero(highest == np.fmin.reduce(past.values, axis=1, initial=np.inf)):
-        if not np.isnan(members[row, 0, 0]):
-            members[row], status[row] = highest[row], "constant series"
+    for flat, value in _constants(past):
+        if not np.isnan(members[flat, 0, 0]):
+            members[flat], status[flat] = value, "constant series"
 
     low, high = past.bounds(past.targets(horizon))
     return Forecast(np.clip(members, low[..., None], high[..., None], out=members), tuple(status))
+
+
+def _constants(past: History) -> Iterator[tuple[int, float]]:
+    """Each row that holds one value only, with that value. The latest few periods rule out nearly all."""
+    rows = np.arange(len(past))
+    for columns in (slice(-12, None), slice(None)):
+        values = past.values[rows, columns]
+        highest = np.fmax.reduce(values, axis=1, initial=-np.inf)
+        level = highest <= np.fmin.reduce(values, axis=1, initial=np.inf)
+        rows, highest = rows[level], highest[level]
+    return zip(rows[np.isfinite(highest)], highest[np.isfinite(highest)], strict=True)
 
 
 def evenly_spaced(given: Forecast, name: str, shape: tuple[int, int]) -> np.ndarray:

@@ -5,8 +5,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,6 @@ import polars as pl
 from stationcast.api.result import TableResult, write_tables
 from stationcast.core.errors import InputError
 from stationcast.core.files import atomic_folder
-from stationcast.core.parallel import pmap
 from stationcast.report import style
 from stationcast.report.pages import Page
 from stationcast.report.style import Chart
@@ -62,14 +59,10 @@ class Study(TableResult):
         drawings = [f"{name}.{form}" for name in self.figures for form in ("png", "svg")]
         names = [*(f"{name}.csv" for name in self.tables), *drawings, _REPORT]
         with atomic_folder(folder, _earlier(folder), self.facts["inputs"]) as scratch:
-            jobs = []
-            for name, chart in self.figures.items():
-                if ready := list(drawn.glob(f"{name}.*")) if drawn else []:
-                    for path in ready:
-                        shutil.copy(path, scratch)
-                else:
-                    jobs.append(partial(style.save, chart, scratch / name))
-            list(pmap(call, jobs))  # the renderer holds the GIL, so only processes can share its work
+            ready = {Path(shutil.copy(path, scratch)).stem for path in (drawn.iterdir() if drawn else ())}
+            style.save_all(
+                {name: chart for name, chart in self.figures.items() if name not in ready}, scratch
+            )
             write_tables(self.tables, scratch)
             (scratch / _REPORT).write_text(self.html(), encoding="utf-8")
             manifest = {"version": VERSION, **self.facts, "files": names}

@@ -3,7 +3,7 @@
 import json
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
@@ -26,6 +26,7 @@ Record: TypeAlias = dict[str, Any]
 """One series' orders, coefficients and tests, as JSON values. Keys with a leading _ are not shown."""
 
 _FEWEST_VALUES = 24
+_WORTH_PROCESSES = 4000  # values; a worker must import the libraries, and is called again at every origin
 # A wet month in a desert is thousands of that month's spreads, and would swamp the filter.
 _LARGEST_ANOMALY = 8
 # Errors are learnt for at least these leads, because a gap before the origin lengthens every lead.
@@ -103,7 +104,7 @@ class Statistical(ABC):
             (json.loads(params["records"][row]), {name: array[row] for name, array in learnt.items()}, one)
             for row, one in enumerate(self._rows(cycle, past))
         ]
-        done = list(pmap(self._forecast_one, [(*job, bool(cycle), horizon) for job in jobs]))
+        done = list(_map(past)(self._forecast_one, [(*job, bool(cycle), horizon) for job in jobs]))
         members = np.array([found for found, _ in done])
         if cycle:
             members = Anomalies().restore(cycle, past, members)
@@ -118,7 +119,7 @@ class Statistical(ABC):
         adjusted = self._harmonics_by_default(past.freq) if self.harmonics is None else self.harmonics
         cycle = Anomalies().fit(past) if adjusted else {}
         jobs = [(*job, bool(adjusted)) for job in zip(self._rows(cycle, past), earlier, strict=True)]
-        records, learnt = zip(*pmap(self._fit_one, jobs), strict=True)
+        records, learnt = zip(*_map(past)(self._fit_one, jobs), strict=True)
         return {
             "records": np.array([json.dumps(record) for record in records]),
             **nest("cycle", cycle),
@@ -195,6 +196,10 @@ class Statistical(ABC):
                     centre[index] += shift
                     spread[index] *= learnt["ratio"][index]
         return centre[:, None] + spread[:, None] * learnt["shape"][known], self._remark(past.freq)
+
+
+def _map(past: History) -> Callable[..., Iterator]:
+    return pmap if past.values.size > _WORTH_PROCESSES else map
 
 
 @contextmanager

@@ -39,6 +39,8 @@ def _check_extent(data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
             xml = archive.read(name)
+            if not re.search(rb'r="[A-Z](?:[A-Z]|\d{7})', xml):  # 26 columns of a million rows are allowed
+                continue
             # A cell that is only styled closes itself, and takes no room.
             height = max(map(int, set(re.findall(rb'r="[A-Z]+(\d{1,9})"[^>/]*>', xml))), default=0)
             columns = set(re.findall(rb'r="([A-Z]{1,3})\d+"[^>/]*>', xml))
