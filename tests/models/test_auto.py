@@ -3,6 +3,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
+from scipy.signal import lfilter
 
 import stationcast
 from stationcast.models.auto import memory
@@ -152,3 +153,12 @@ def test_a_steep_trend_is_followed():
     table = stationcast.forecast(record(np.arange(240) + ar1(240), "level"), verify=False).table
     assert table["mean"].to_numpy() == pytest.approx(np.arange(240, 246), abs=2)
     assert (table["q90"] - table["q10"]).max() < 6
+
+
+@pytest.mark.parametrize("memory", [0.97, 1])
+def test_a_series_that_wanders_is_followed_as_well_as_by_persistence(memory):
+    walks = lfilter([0.3], [1, -memory], np.random.default_rng(5).normal(size=(8, 480)))
+    table = pl.concat(record(season(480) + walk, "level", f"s{n}") for n, walk in enumerate(walks))
+    found = skill(table, settings={"share": False})
+    assert found["crps_skill_persistence"] > -3
+    assert 73 < found["cover80"] < 85

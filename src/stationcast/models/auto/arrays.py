@@ -14,6 +14,8 @@ from stationcast.core.calendar import PER_YEAR, Freq
 
 Array: TypeAlias = Any
 Arrays: TypeAlias = Mapping[str, Array]
+# Weather's anomalies change in one step by at least this share of their size.
+_WEATHER: dict[Freq, float] = {"monthly": 1.0, "daily": 0.6}
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class Sample:
     def shortness(self) -> Array:
         """[series, 1]: 1 for two years of values, and 0.1 for thirty."""
         return 3 / (total(self.seen) / PER_YEAR[self.freq] + 1)
+
+    def roughness(self, anomalies: Array) -> Array:
+        """[series, 1]: 1 for anomalies that change as weather's do, and towards 0 for a lake's."""
+        xp, known = namespace(anomalies), self.seen[:, 1:] * self.seen[:, :-1]
+        steps = total(xp.abs(anomalies[:, 1:] - anomalies[:, :-1]) * known)
+        ratio = (steps + 1e-9) / (total(xp.abs(anomalies[:, 1:]) * known) + 1e-9)
+        return xp.clip(ratio / _WEATHER[self.freq], 0.02, 1)
 
     def fading(self, log_rate: Array) -> Array:
         """Weights [series, time] that fall with age at a rate per year, and are 0 at gaps."""

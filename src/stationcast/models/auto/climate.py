@@ -41,7 +41,8 @@ def fit(prior: Arrays, sample: Sample) -> dict[str, Array]:
         ]
 
     first = solve(sample.seen, _LOOSE * sample.per_month, np.zeros(size))
-    errors = xp.abs(sample.values - first @ terms.T)
+    anomalies = sample.values - first @ terms.T
+    errors, rough = xp.abs(anomalies), sample.roughness(anomalies)
     months = total(sample.seen) / sample.per_month + 1e-3
     spread, unit = _spread(prior, sample, errors, months)
     unit = unit + 1e-9 * (1 + xp.abs(first[:, :1]))
@@ -55,7 +56,10 @@ def fit(prior: Arrays, sample: Sample) -> dict[str, Array]:
     )
     signal = _signal(first[:, :_TREND] / unit, prior["cycle_floor"], prior["cycle_gain"], sample)
     slope = first[:, _TREND : _TREND + 1] / unit
-    steady = xp.exp(prior["trend_precision"]) / (1 + (slope / _STEEP) ** 6 * np.array([1, 0]))
+    # A series that wanders shows slopes by chance, so its own counts for less.
+    steady = (
+        xp.exp(prior["trend_precision"]) / rough**2 / (1 + (slope * rough / _STEEP) ** 6 * np.array([1, 0]))
+    )
     precision = xp.concatenate([xp.full_like(unit, 1e-9), 1 / signal, steady, steady[:, 1:]], axis=1)
     trends = xp.clip(slope, -1, 1) * months / (months + 240)
     usual = (prior["trend"] + prior["trend_shared"] * peers(sample.alike, trends)) * unit

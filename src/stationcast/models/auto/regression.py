@@ -31,9 +31,12 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
     moments = weighted @ later + (1 - pairs / count) * (gram @ usual)
     variance = (weights[:, None] @ later**2 + 1) / pairs
 
+    # The priors were learnt on noisy weather. A smooth series shows its coefficients much sooner.
+    rough = sample.roughness(z) ** 3
+
     def penalty(log_precision: Array) -> Array:
         # A short record's climatology has absorbed its slow swings, so it says little about them.
-        precision = xp.exp(log_precision + prior["short_precision"] * sample.shortness)
+        precision = xp.exp(log_precision + prior["short_precision"] * sample.shortness) * rough
         return (prior["mixing"] * precision[:, None]) @ prior["mixing"].mT
 
     share = worth_of_peers(prior, sample)
@@ -48,7 +51,7 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
     own = prior["own_precision"] - prior["lonely"] * (1 - share[:, 0]) - xp.log(unusual)
     inverse = xp.linalg.inv(gram + penalty(own))
     # At longer leads, errors overlap and the signal is weaker, so less is taken from the record.
-    distrust = xp.exp(prior["distrust"]) / unusual.max(axis=1, keepdims=True)
+    distrust = xp.exp(prior["distrust"]) / unusual.max(axis=1, keepdims=True) * rough
     coefficients = usual + leads ** -distrust[..., None] * (pooled + inverse @ unexplained - usual)
 
     explained = (coefficients * (2 * moments - gram @ coefficients)).sum(axis=1, keepdims=True) / count
