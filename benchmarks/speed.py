@@ -1,115 +1,149 @@
 """Time and peak memory of every command, Python call, model, reader and HTTP route, on made-up records.
 
-    python -m benchmarks.speed [--only commands,python,models,readers,http] [--sizes 3] [--match TEXT]
+    python -m benchmarks.speed [--only commands,python,models,readers,http,kafka] [--sizes 3] [--match TEXT]
 
-Each job runs on one station, on a large input, and on ten times that. The floor is a process that only
-imports Polars and reads the same rows from Parquet. The ratios to real peers have their own scripts in this
-folder.
+Each job runs on a small input, a large one and ten times that, and prints a row of docs/speed.md. The floor
+is a process that only imports Polars and reads the same rows from Parquet. The ratios to real peers have
+their own scripts in this folder. `kafka` needs Java and Maven.
 """
 
 import argparse
-import gzip
 import re
 import subprocess
 import sys
-import tempfile
 import time
-from functools import cache
-from pathlib import Path
+from contextlib import contextmanager
+from functools import cache, partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import httpx
-import numpy as np
 import polars as pl
 import psutil
 
+from benchmarks import feeds, inputs
 from benchmarks.harness import STATIONCAST, Cost, measure
-from stationcast.api.result import write_table
-from stationcast.core.panel import Panel
+from benchmarks.inputs import FOLDER, made
 from stationcast.run.catalogue import CATALOGUE, WRAPPERS
-from stationcast.testing import sample_panel
 
-SCRATCH = tempfile.TemporaryDirectory()
-FOLDER = Path(SCRATCH.name)
-MANY, FEW = (1, 200, 2000), (1, 2, 20)  # stations, for quick and for slow jobs
+# Stations, by how much work each is. A study is of one station, so its sizes are years.
+MANY, DAYS, SOME, FEW, YEARS = (1, 200, 2000), (1, 50, 500), (1, 10, 100), (1, 2, 20), (10, 40, 400)
+MONTHLY, DAILY, ONE_STATION = "long.parquet", "days.parquet", "years.parquet"
+SLOW = re.compile("jinan|weifang|delhi|emd|chronos")
+
+# `{in}` is the record, and `{out}` a name that all jobs of one size share, so later ones use earlier output.
+COMMANDS = [
+    ("--help", (1,), MONTHLY, "--help"),
+    ("models", (1,), MONTHLY, "models"),
+    ("forecast --no-verify", MANY, MONTHLY, "forecast {in} --no-verify -o {out}.csv"),
+    ("forecast", MANY, MONTHLY, "forecast {in} -o {out}.csv"),
+    ("forecast --report", MANY, MONTHLY, "forecast {in} --report {out}.html"),
+    ("forecast --product seasons", MANY, MONTHLY, "forecast {in} --product seasons"),
+    ("forecast --product spi3", MANY, MONTHLY, "forecast {in} --product spi3"),
+    ("forecast --predictors", MANY, MONTHLY, "forecast {in} --predictors {index}"),
+    ("forecast --freq daily", DAYS, DAILY, "forecast {in} --freq daily"),
+    ("forecast --engine spark", MANY, MONTHLY, "forecast {in} --engine spark"),
+    ("backtest, with its report", MANY, MONTHLY, "backtest {in} --horizon 3 -o {out}"),
+    ("fit", MANY, MONTHLY, "fit {in} -o {out}.model"),
+    ("forecast --load", MANY, MONTHLY, "forecast {in} --load {out}.model"),
+    ("tune", MANY, MONTHLY, "tune {in} -o {out}.csv"),
+    ("analyze, with its report", MANY, MONTHLY, "analyze {in} -o {out}.analysis"),
+    ("study, 2 epochs", YEARS, ONE_STATION, "study weifang {in} --set epochs=2 -o {out}.study"),
+    ("convert to NetCDF", MANY, MONTHLY, "convert {in} -o {out}.nc"),
+    ("fetch", SOME, MONTHLY, "fetch {ids} --mirror {mirror} --cache {out}.cache -o {out}.fetched"),
+    ("stream load", MANY, MONTHLY, "stream load {out}.store {in}"),
+    ("stream run --watch", MANY, MONTHLY, "stream run {out}.live --watch {folder} --once"),
+    ("stream status", MANY, MONTHLY, "stream status {out}.live"),
+    ("stream forecasts", MANY, MONTHLY, "stream forecasts {out}.live -o {out}.csv"),
+    ("forecast STORE --no-verify", MANY, MONTHLY, "forecast {out}.store --no-verify"),
+]
+KAFKA = [
+    ("stream publish", MANY, MONTHLY, "stream publish {in} --brokers {brokers} --topic t{size}"),
+    (
+        "stream run --brokers",
+        MANY,
+        MONTHLY,
+        "stream run {out}.fed --brokers {brokers} --topic t{size} --once",
+    ),
+]
+CALLS = [
+    ("read", MANY, MONTHLY, "read({in!r}).to_polars()"),
+    ("read, from pandas", MANY, MONTHLY, "read(__import__('pandas').read_parquet({in!r})).to_pandas()"),
+    ("forecast", MANY, MONTHLY, "forecast({in!r})"),
+    ("backtest", MANY, MONTHLY, "backtest({in!r}, horizon=3)"),
+    ("fit", MANY, MONTHLY, "fit({in!r})"),
+    ("cross_validate", MANY, MONTHLY, "cross_validate({in!r})"),
+    ("grid_search, 2 candidates", MANY, MONTHLY, "grid_search({in!r}, dict(share=[True, False]))"),
+    ("analyze", MANY, MONTHLY, "analyze({in!r})"),
+    ("study, 2 epochs", YEARS, ONE_STATION, "study('weifang', {in!r}, settings=dict(epochs=2))"),
+    ("fetch", SOME, MONTHLY, "fetch({ids!r}.split(), {out!r}, mirror={mirror!r}, cache={out!r} + '.py')"),
+    ("streaming.load", MANY, MONTHLY, "load({in!r}, {out!r} + '.loaded')"),
+    ("streaming.run", MANY, MONTHLY, "run({out!r} + '.run', watch={folder!r}, once=True)"),
+    ("streaming.status", MANY, MONTHLY, "status({out!r} + '.run')"),
+    ("streaming.latest", MANY, MONTHLY, "latest({out!r} + '.run')"),
+]
 
 
-@cache
-def record(stations, suffix=".parquet"):
-    """Forty years of monthly temperature and rain, from 1980."""
-    pairs = [sample_panel(years=40, seed=seed) for seed in range(min(stations, 50))]
-    values = np.resize(np.concatenate([pair.values[:2] for pair in pairs]), (2 * stations, 480)).round(1)
-    names = tuple(f"s{row // 2:05}" for row in range(2 * stations))
-    table = Panel(names, ("precip", "tmean") * stations, "monthly", 120, values).to_table()
-    path = FOLDER / f"{stations}{suffix}"
-    if suffix == ".xlsx":
-        table.pivot("variable", values="value").write_excel(path)
-    elif suffix == ".wide.csv":
-        table.pivot("variable", values="value").write_csv(path, separator=";", decimal_comma=True)
-    elif suffix == ".csv.gz":
-        path.write_bytes(gzip.compress(record(stations, ".csv").read_bytes(), 1))
-    else:
-        write_table(table, path)
-    return path
+class Names(dict):
+    """What a job's text may mention. Files are made when they are first asked for."""
 
-
-@cache
-def floor(stations):
-    return measure(
-        sys.executable, "-c", f"import polars; polars.read_parquet({str(record(stations))!r})", repeats=2
-    )
-
-
-def command(*words, suffix=".parquet"):
-    """`{in}` is the record, and `{out}` a name that is the same for all jobs of one size."""
-
-    def job(stations):
-        names = {"in": record(stations, suffix), "out": FOLDER / f"out{stations}"}
-        return measure(*STATIONCAST, *(word.format_map(names) for word in words))
-
-    return job
-
-
-def python(call):
-    return lambda stations: measure(
-        sys.executable, "-c", f"import stationcast as s; f = {str(record(stations))!r}; s.{call}"
-    )
-
-
-def jobs():
-    """Section, name, sizes and a function from a size to a cost."""
-    for name, sizes, words in [
-        ("--help", (1,), "--help"),
-        ("models", (1,), "models"),
-        ("forecast --no-verify", MANY, "forecast {in} --no-verify -o {out}.csv"),
-        ("forecast", MANY, "forecast {in} -o {out}.csv"),
-        ("forecast --report", MANY, "forecast {in} --report {out}.html"),
-        ("forecast --product seasons", MANY, "forecast {in} --product seasons"),
-        ("forecast --product spi3", MANY, "forecast {in} --product spi3"),
-        ("backtest", MANY, "backtest {in} --horizon 3 -o {out}"),
-        ("fit", MANY, "fit {in} -o {out}.model"),
-        ("forecast --load", MANY, "forecast {in} --load {out}.model"),
-        ("tune", (1, 20, 200), "tune {in} --model auto -o {out}.csv"),
-        ("analyze", MANY, "analyze {in} -o {out}.analysis"),
-        ("convert", MANY, "convert {in} -o {out}.nc"),
-        ("stream load", MANY, "stream load {out}.store {in}"),
-        ("stream status", MANY, "stream status {out}.store"),
-        ("forecast STORE", MANY, "forecast {out}.store --no-verify"),
-        ("study, 2 epochs", (1,), "study weifang {in} --set epochs=2 -o {out}.study"),
-    ]:
-        yield "commands", name, sizes, command(*words.split())
-    for call in ("read(f).to_polars()", "forecast(f)", "backtest(f, horizon=3)", "fit(f)", "analyze(f)"):
-        yield "python", call, MANY, python(call)
-    for name, entry in {**CATALOGUE, **{f"{name}+auto": entry for name, entry in WRAPPERS.items()}}.items():
-        if not entry.usable:
-            continue
-        yield (
-            "models",
-            name,
-            FEW if entry.extra else MANY,
-            command("forecast", "{in}", "--no-verify", "--model", name),
+    def __missing__(self, name):
+        size, file = self["size"], self["file"]
+        return str(
+            {
+                "in": lambda: made(size, file),
+                "out": lambda: FOLDER / f"out{size}",
+                "index": lambda: made(1, "nino34.data"),
+                "folder": lambda: made(size, "Met Office.txt"),
+                "ids": lambda: " ".join(f"XX0000{10_000 + n}" for n in range(size)),
+            }[name]()
         )
-    for suffix in (".parquet", ".csv", ".csv.gz", ".wide.csv", ".xlsx", ".nc"):
-        yield "readers", suffix, MANY, command("convert", "{in}", "-o", "{out}.parquet", suffix=suffix)
+
+
+def command(text, names):
+    words = [word.format_map(names) for word in text.replace("{ids}", names["ids"]).split()]
+    return measure(*STATIONCAST, *words)
+
+
+def call(text, names):
+    function = text.partition("(")[0]
+    module = "stationcast.api.streaming" if function in ("load", "run", "status", "latest") else "stationcast"
+    return measure(sys.executable, "-c", f"from {module} import {function}; {text.format_map(names)}")
+
+
+def models():
+    for name, entry in {**CATALOGUE, **{f"{name}+auto": entry for name, entry in WRAPPERS.items()}}.items():
+        if entry.usable:
+            sizes = FEW if SLOW.search(name) else SOME if entry.extra else MANY
+            yield name, sizes, MONTHLY, f"forecast {{in}} --no-verify --model {name}"
+
+
+def readers():
+    for sizes, writers in ((MANY, inputs.MONTHLY), (DAYS, inputs.DAILY)):
+        yield from ((name, sizes, name, "convert {in} -o {out}.parquet") for name in writers)
+
+
+@cache
+def floor(sizes, size):
+    file = made(size, {DAYS: DAILY, YEARS: ONE_STATION}.get(sizes, MONTHLY))
+    return measure(sys.executable, "-c", f"import polars; polars.read_parquet({str(file)!r})", repeats=3)
+
+
+@contextmanager
+def mirror():
+    """A server on loopback that gives the same .dly file at every path."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def translate_path(self, path):
+            return str(made(1, "GHCN-Daily.dly"))
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def routes(stations):
@@ -140,7 +174,7 @@ def routes(stations):
 
         for path in ("/", "/docs", "/api/info"):
             get(path)
-        dataset = post("/api/datasets", files={"files": ("in.csv", record(stations, ".csv").read_bytes())})[
+        dataset = post("/api/datasets", files={"files": ("in.csv", made(stations, "long.csv").read_bytes())})[
             "id"
         ]
         post(f"/api/datasets/{dataset}/read", "/api/datasets/ID/read", json={})
@@ -149,9 +183,7 @@ def routes(stations):
         for tail in ("/rows", "/files/report.html"):
             get(job + tail, f"/api/jobs/ID{tail}")
         timed("DELETE /api/jobs/ID", lambda: client.delete(job))
-        readings = pl.read_parquet(record(stations)).filter(
-            pl.col("time").dt.year() == 2019, variable="tmean"
-        )
+        readings = inputs.long(stations).filter(pl.col("time").dt.year() == 2019, variable="tmean")
         post(
             "/api/readings",
             json=readings.head(20_000).with_columns(pl.col("time").cast(pl.String)).to_dicts(),
@@ -165,27 +197,41 @@ def routes(stations):
 
 
 def show(name, sizes, costs):
-    cells = (
-        f"{size:>5}: {cost} {cost.seconds / floor(size).seconds:6.1f}x floor"
-        for size, cost in zip(sizes, costs, strict=False)
-    )
-    growth = f"   growth {costs[2].seconds / costs[1].seconds:.1f}x" if len(costs) == 3 else ""
-    print(f"{name:<28}", *cells, growth, flush=True)
+    """The largest size, the seconds at each, and for the largest the memory and the ratio to the floor."""
+    seconds = [f"{cost.seconds:.{2 if cost.seconds < 1 else 1}f}" for cost in costs] + [""] * (3 - len(costs))
+    size, last = sizes[len(costs) - 1], costs[-1]
+    ratio = last.seconds / floor(sizes, size).seconds
+    cells = [f"`{name}`", f"{size:,}", *seconds, f"{last.megabytes:,.0f}", f"{ratio:.{int(ratio < 10)}f}"]
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def section(args, jobs, run, **known):
+    for name, sizes, file, text in jobs:
+        if re.search(args.match, name):
+            show(name, sizes, [run(text, Names(known, size=n, file=file)) for n in sizes[: args.sizes]])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--only", default="commands,python,models,readers,http")
+    parser.add_argument("--only", default="commands,python,models,readers,http,kafka")
     parser.add_argument("--sizes", type=int, default=3, help="1 for the smallest input only, 2 or 3 for more")
-    parser.add_argument("--match", default="", help="only jobs whose names hold this")
+    parser.add_argument("--match", default="", help="only jobs whose names match this pattern")
     args = parser.parse_args()
-    for section, name, sizes, job in jobs():
-        if section in args.only and args.match in name:
-            show(name, sizes, [job(size) for size in sizes[: args.sizes]])
-    if "http" in args.only:
-        costs = [routes(size) for size in MANY[: args.sizes]]
-        for name in costs[0]:
-            show(name, MANY, [one[name] for one in costs])
+    timed = partial(section, args)
+    for part in args.only.split(","):
+        print(f"\n| {part.title()} | Largest | Small, s | Large, s | Largest, s | MB | Times the floor |")
+        print("|---|" + "---:|" * 6)
+        if part == "http":
+            costs = [routes(size) for size in MANY[: args.sizes]]
+            for name in costs[0]:
+                show(name, MANY, [one[name] for one in costs])
+        elif part == "kafka":
+            with feeds.cluster("kafka") as (stack, _):
+                timed(KAFKA, command, brokers=stack.brokers)
+        else:
+            jobs = {"commands": COMMANDS, "python": CALLS, "models": models(), "readers": readers()}[part]
+            with mirror() as address:
+                timed(jobs, call if part == "python" else command, mirror=address)
 
 
 if __name__ == "__main__":
