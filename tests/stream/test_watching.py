@@ -7,7 +7,9 @@ import pytest
 from stationcast.api import streaming
 from stationcast.api.forecasting import forecast
 from stationcast.core.errors import InputError
+from stationcast.engines.stream import watcher
 from stationcast.engines.stream.kafka import Kafka
+from stationcast.store.tables import Store
 from tests.stream.feeds import assert_same_forecasts, assert_values_as_read, message, record, stored
 
 
@@ -53,6 +55,32 @@ def test_a_growing_table_adds_its_new_rows_and_does_not_undo_a_correction(folder
     watch(folder)
     watch(folder)
     assert stored(folder.parent / "store", "daily")["value"].max() == 33
+
+
+def test_many_files_share_a_commit_and_the_newest_stands(folder):
+    def put(name, value, age):
+        (folder / name).write_text(f"station,variable,time,value\nA,tmean,2020-01-01,{value}\n")
+        os.utime(folder / name, (0, 1e9 - age))
+
+    put("first.csv", 5, 3)
+    watch(folder)
+    put("wrong.csv", 6, 2)
+    put("right.csv", 5, 1)
+    (folder / "notes.csv").write_text("nothing to see\n")
+    for (name,), rows in record(30, "2020-02-01", "2020-02-02", "1d").group_by("station"):
+        rows.write_csv(folder / f"{name}.csv")
+    before = Store(folder.parent / "store").readings.version
+    assert watch(folder).quarantine["count"].to_list() == [1]
+    table = Store(folder.parent / "store").readings
+    assert table.version <= before + 3  # vacuum may add two
+    assert table.scan(table.files()).collect()["source"].n_unique() == 33
+    assert stored(folder.parent / "store", "daily").filter(station="A")["value"].item() == 5
+
+
+def test_a_file_of_messages_is_read_in_pieces(folder, monkeypatch):
+    monkeypatch.setattr(watcher, "_CHUNK", 100)
+    (folder / "feed.jsonl").write_bytes(b"\n".join(message(time=f"2020-01-0{day}") for day in range(1, 10)))
+    assert watch(folder).stations["readings"].to_list() == [9]
 
 
 def test_an_unreadable_file_is_quarantined_once(folder):

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema, Transaction
@@ -25,6 +25,8 @@ from deltalake.transaction import AddAction, RemoveAction
 from stationcast.core.errors import InputError
 from stationcast.store.folder import folder_at
 
+Marks: TypeAlias = Mapping[str, tuple[int | None, int]]
+"""By name, the value that a mark must have for a commit to stand, and the one that it then gets."""
 FULL = 1_000_000
 """Rows in a file that compaction leaves alone."""
 CROWD = 12
@@ -162,7 +164,7 @@ class Table:
         """The files that hold everything committed after a version."""
         return [file for file in self.files() if file.version > (version or 0)]
 
-    def turn(self, name: str) -> dict[str, tuple[int | None, int]]:
+    def turn(self, name: str) -> Marks:
         """Marks for a commit that stands only if nobody has taken this turn since the snapshot."""
         return {name: (self.mark(name), self.version + 1)}
 
@@ -201,7 +203,7 @@ class Table:
     def commit(
         self,
         add: Sequence[File],
-        marks: Mapping[str, tuple[int | None, int]] | None = None,
+        marks: Marks | None = None,
         remove: Sequence[File] = (),
     ) -> bool:
         """Add and remove files and move each mark from its first value to its second, all or nothing.

@@ -1,11 +1,10 @@
 """Appending to the raw readings, and settling which of several for one time stands."""
 
 import datetime as dt
-from collections.abc import Mapping
 
 import polars as pl
 
-from stationcast.store.delta import File, Table
+from stationcast.store.delta import File, Marks, Table
 from stationcast.store.tables import REJECTED
 
 PRECEDENCE = ("revision", "batch", "partition", "offset")
@@ -13,8 +12,9 @@ PRECEDENCE = ("revision", "batch", "partition", "offset")
 
 
 def write(readings: Table, rows: pl.DataFrame, source: str, batch: int) -> list[File]:
-    """Files for parsed rows, with the rejected ones apart. Rows without an `offset` are numbered."""
+    """Files for parsed rows, with the rejected ones apart. They are numbered unless they have an `offset`."""
     usual = {
+        "source": pl.lit(source),
         "revision": pl.lit(0),
         "partition": pl.lit(0),
         "offset": pl.int_range(pl.len()),
@@ -23,18 +23,13 @@ def write(readings: Table, rows: pl.DataFrame, source: str, batch: int) -> list[
     absent = {
         name: usual.get(name, pl.lit(None)) for name in readings.layout.schema if name not in rows.columns
     }
-    stamps = {"source": pl.lit(source), "batch": pl.lit(batch), "received": pl.lit(dt.datetime.now(dt.UTC))}
+    stamps = {"batch": pl.lit(batch), "received": pl.lit(dt.datetime.now(dt.UTC))}
     rows = rows.with_columns(**absent | stamps)
     good = pl.col("reason").is_null()
     return readings.write(rows.filter(good)) + readings.write(rows.filter(~good), REJECTED)
 
 
-def append(
-    readings: Table,
-    rows: pl.DataFrame,
-    source: str,
-    marks: Mapping[str, tuple[int | None, int]] | None = None,
-) -> bool:
+def append(readings: Table, rows: pl.DataFrame, source: str, marks: Marks | None = None) -> bool:
     """Write and commit. False, with nothing added, if a rival has moved one of the marks."""
     return readings.commit(write(readings, rows, source, readings.refresh().version + 1), marks)
 
@@ -46,8 +41,12 @@ def standing(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def unseen(readings: Table, rows: pl.DataFrame) -> pl.DataFrame:
-    """Those of a file's rows that would change something, so that loading it again adds nothing."""
-    stations, days = (rows[name].unique().sort() for name in ("station", "day"))
+    """Those of some files' rows that would change something, so that loading one again adds nothing.
+
+    Where the rows differ about one time, all of them stay, so that the last still stands.
+    """
+    stations, days = (rows[name].drop_nulls().unique().sort() for name in ("station", "day"))
     key = ["station", "variable", "step", "time", "utc_offset", "value"]
     known = standing(readings.scan(readings.refresh().files(), stations.to_list(), (days[0], days[-1])))
-    return rows.lazy().join(known, on=key, how="anti", maintain_order="left").collect()
+    marked = rows.lazy().join(known.select(*key, known=True), on=key, how="left", maintain_order="left")
+    return marked.filter(pl.col("known").is_null().any().over(key[:4])).drop("known").collect()

@@ -3,15 +3,18 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import polars as pl
 
 from stationcast.core.errors import InputError
 from stationcast.store import readings
+from stationcast.store.delta import Marks
 from stationcast.store.messages import Payloads, Rules, parse
 from stationcast.store.tables import Store
 
@@ -21,6 +24,15 @@ MESSAGES = (".jsonl", ".ndjson")
 _UNFINISHED = (".tmp", ".part", ".crdownload", "~")
 _SETTLED = 2  # seconds without a change, after which a file is taken to be whole
 _CHUNK = 1 << 25
+_FILES, _ROWS = 500, 1_000_000  # after which a commit takes no more
+
+
+class _New(NamedTuple):
+    """What a file adds, the marks that then move, and whether it has `more`."""
+
+    rows: pl.DataFrame
+    marks: Marks
+    more: bool = False
 
 
 class Watcher:
@@ -40,34 +52,51 @@ class Watcher:
 
     def _look(self) -> bool:
         """Take in what has changed, oldest first. True if a file has yet to settle."""
-        found, waiting = {}, False
+        found = {}
         for path in self.folder.rglob("*"):
             hidden = any(part.startswith((".", "~$")) for part in path.relative_to(self.folder).parts)
             with suppress(FileNotFoundError):
                 if path.is_file() and not hidden and not path.name.endswith(_UNFINISHED):
                     found[path] = (path.stat().st_mtime, path.stat().st_size)
         self._done = {path: state for path, state in self._done.items() if path in found}
-        for path, state in sorted(found.items() - self._done.items(), key=lambda item: (item[1][0], item[0])):
-            settled = abs(time.time() - state[0]) > _SETTLED
-            with suppress(FileNotFoundError):
-                if path.suffix.lower() in MESSAGES:
-                    while self._follow(path, settled):
-                        pass
-                elif settled and state[1]:
-                    self._load(path)
-            if settled:
-                self._done[path] = state
-            waiting |= not settled
-        return waiting
+        changed = sorted(found.items() - self._done.items(), key=lambda item: (item[1][0], item[0]))
+        settled = {path: state for path, state in changed if abs(time.time() - state[0]) > _SETTLED}
+        for of_messages, paths in groupby(dict(changed), lambda path: path.suffix.lower() in MESSAGES):
+            left = [path for path in paths if of_messages or (path in settled and found[path][1])]
+            while left:
+                left = left[self._commit(left, of_messages, settled) :]
+        self._done |= settled
+        return len(settled) < len(changed)
 
-    def _follow(self, path: Path, settled: bool) -> bool:
-        """Store the next lines, if there are any.
+    def _commit(self, paths: list[Path], of_messages: bool, settled: Container[Path]) -> int:
+        """Store what is new in the first few files, together. Counts those that are then done with."""
+        table, parts, done = self.store.readings.refresh(), [], 0
+        marks: Marks = {}
+        for path in paths[:_FILES]:
+            with suppress(FileNotFoundError):
+                if new := self._lines(path, path in settled) if of_messages else self._table(path):
+                    parts.append(new.rows.with_columns(source=pl.lit(self._name(path))))
+                    marks = {**marks, **new.marks}
+                    if new.more:
+                        break
+            done += 1
+            if sum(map(len, parts)) > _ROWS:
+                break
+        if not parts:
+            return done
+        rows = pl.concat(parts, how="diagonal_relaxed")
+        if not of_messages and "day" in rows.columns:
+            rows = readings.unseen(table, rows)
+        return done if readings.append(table, rows, "", marks) else 0  # a rival took some of them first
+
+    def _lines(self, path: Path, settled: bool) -> _New | None:
+        """The next lines, if there are any.
 
         The marks hold how far the file was read and a digest of the bytes just before, so that one which was
         replaced is read from its start.
         """
-        table, name = self.store.readings.refresh(), self._name(path)
-        marks = {part: table.mark(f"file/{name}/{part}") for part in ("bytes", "digest")}
+        prefix = f"file/{self._name(path)}"
+        marks = {part: self.store.readings.mark(f"{prefix}/{part}") for part in ("bytes", "digest")}
         with path.open("rb") as file:
 
             def digest(end: int) -> int:
@@ -78,29 +107,31 @@ class Watcher:
             start *= digest(start) == marks["digest"]
             file.seek(start)
             text = file.read(_CHUNK) + file.readline()
+            more = len(text) > _CHUNK
             # A last line without its end may still be being written.
             if not (settled and text.rstrip().endswith(b"}")):
                 text = text[: text.rfind(b"\n") + 1]
             after = {"bytes": start + len(text), "digest": digest(start + len(text))}
-        if lines := [line for line in text.splitlines() if line.strip()]:
-            moved = {f"file/{name}/{part}": (marks[part], after[part]) for part in marks}
-            readings.append(table, parse(Payloads(lines), self.rules), name, moved)
-        return bool(lines)
+        if not (lines := [line for line in text.splitlines() if line.strip()]):
+            return None
+        moved = {f"{prefix}/{part}": (marks[part], after[part]) for part in marks}
+        return _New(parse(Payloads(lines), self.rules), moved, more)
 
-    def _load(self, path: Path) -> None:
-        table, name = self.store.readings, self._name(path)
-        mark, digest = f"file/{name}/digest", _number(path.read_bytes())
-        while (before := table.refresh().mark(mark)) != digest:
-            try:
-                rows = readings.unseen(table, self.read(path))
-            except InputError as error:
-                log.warning("Quarantined: %s", error)
-                rows = pl.DataFrame({"reason": ["unreadable file"], "payload": [str(error).encode()]})
-            else:
-                if self.rules.stations is not None:
-                    unknown = ~pl.col("station").is_in(self.rules.stations)
-                    rows = rows.with_columns(reason=pl.when(unknown).then(pl.lit("unknown station")))
-            readings.append(table, rows, name, {mark: (before, digest)})
+    def _table(self, path: Path) -> _New | None:
+        """All of a station file's rows, unless it is as it was when last read."""
+        mark, digest = f"file/{self._name(path)}/digest", _number(path.read_bytes())
+        if (before := self.store.readings.mark(mark)) == digest:
+            return None
+        try:
+            rows = self.read(path)
+        except InputError as error:
+            log.warning("Quarantined: %s", error)
+            rows = pl.DataFrame({"reason": ["unreadable file"], "payload": [str(error).encode()]})
+        else:
+            if self.rules.stations is not None:
+                unknown = ~pl.col("station").is_in(self.rules.stations)
+                rows = rows.with_columns(reason=pl.when(unknown).then(pl.lit("unknown station")))
+        return _New(rows, {mark: (before, digest)})
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix().encode(errors="replace").decode()

@@ -60,8 +60,9 @@ def _open_meteo_place(sheet: Sheet, default: str, log: Log) -> str:
 
 def _metoffice_table(sheet: Sheet) -> Sheet:
     """Without the marks after values (*, #, $, ||) and the remarks that follow a row, such as Provisional."""
-    columns = [cells.cast(pl.String).str.replace(r"[*#$|]+$|^[A-Za-z]{3,}$", "") for cells in sheet.columns]
-    return replace(sheet, columns=columns)
+    cells = pl.concat([column.cast(pl.String) for column in sheet.columns])
+    cells, height = cells.str.replace(r"[*#$|]+$|^[A-Za-z]{3,}$", ""), len(sheet.lines)
+    return replace(sheet, columns=[cells.slice(at * height, height) for at in range(len(sheet.columns))])
 
 
 def _metoffice_place(sheet: Sheet, default: str, log: Log) -> str:
@@ -269,5 +270,5 @@ SERVICES = (
 
 
 def recognise(sheet: Sheet) -> Service | None:
-    best = max(SERVICES, key=lambda service: service.fit(sheet))
-    return best if best.fit(sheet) else None
+    fits = [service.fit(sheet) for service in SERVICES]
+    return SERVICES[fits.index(max(fits))] if any(fits) else None
