@@ -309,3 +309,16 @@ def test_many_rows_in_any_order():
     )
     table = table.cast({"station": pl.String, "time": pl.Date})
     assert read(table.sample(fraction=1, shuffle=True, seed=0)).table.equals(table)
+
+
+def test_files_of_one_date_each_are_months_or_days_by_their_spacing(saved):
+    def lone(*dates):
+        return [saved(f"site,date,rain\nA,{date},5\n", f"{date}.csv") for date in dates]
+
+    archive = saved("site,date,rain\nA,2019-11,1\nA,2019-12,2\n")
+    assert read(lone("2020-01-01", "2020-01-02")).record.step == "daily"
+    assert read(lone("2020-01-31", "2020-02-29")).record.step == "monthly"
+    assert read([archive, *lone("2020-01-01", "2020-02-01")]).table["value"].to_list() == [1, 2, 5, 5]
+    assert read([archive, *lone("2020-01-15")]).table["value"].to_list() == [1, 2]
+    with pytest.raises(InputError, match="Write a month as 2020-01"):
+        read([archive, *lone("2020-01-01")])

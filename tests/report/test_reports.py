@@ -102,6 +102,12 @@ def test_the_past_in_the_fan_is_the_record_with_the_forecasts_normals(outlook):
     )
 
 
+def test_the_notebook_view_has_the_notes_as_text():
+    view = stationcast.forecast(record(["<b>x</b>"]), verify=False)._repr_html_()
+    assert "this outlook is not for the present" in view
+    assert "&lt;b&gt;x" in view and "<b>" not in view
+
+
 def test_a_run_without_a_panel_still_has_a_report(outlook):
     assert (
         "likely to be warmer"

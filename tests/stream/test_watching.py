@@ -9,6 +9,7 @@ from stationcast.api.forecasting import forecast
 from stationcast.core.errors import InputError
 from stationcast.engines.stream import watcher
 from stationcast.engines.stream.kafka import Kafka
+from stationcast.store.readings import DAY_OR_MONTH
 from stationcast.store.tables import Store
 from tests.stream.feeds import assert_same_forecasts, assert_values_as_read, message, record, stored
 
@@ -81,6 +82,20 @@ def test_a_file_of_messages_is_read_in_pieces(folder, monkeypatch):
     monkeypatch.setattr(watcher, "_CHUNK", 100)
     (folder / "feed.jsonl").write_bytes(b"\n".join(message(time=f"2020-01-0{day}") for day in range(1, 10)))
     assert watch(folder).stations["readings"].to_list() == [9]
+
+
+def test_a_lone_date_after_months_is_not_taken_for_a_day(folder):
+    store = folder.parent / "store"
+    streaming.load(record(1, "2000-01-01", "2012-05-01"), store)
+    june = record(1, "2012-06-01", "2012-06-01")
+    with pytest.raises(InputError, match="2012-06-01: a lone date may be a day or a month"):
+        streaming.load(june, store)
+    june.write_csv(folder / "june.csv")
+    assert watch(folder).quarantine.select("reason", "count").rows() == [(DAY_OR_MONTH, len(june))]
+    for (day,), rows in record(1, "2012-07-01", "2012-07-02", "1d").group_by("time"):
+        rows.write_csv(folder / f"{day}.csv")
+    assert watch(folder).quarantine["count"].sum() == len(june)
+    assert stored(store, "daily")["time"].n_unique() == 2
 
 
 def test_an_unreadable_file_is_quarantined_once(folder):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -91,6 +92,11 @@ class Tabular:
                     _inert(self.table).write_csv(scratch)
 
     def _repr_html_(self) -> str:
+        """The notebook view. The notes come with it, since Python has no other place that shows them."""
+        notes = "".join(f"<li>{escape(note)}</li>" for note in getattr(self, "notes", ()))
+        return f"{self._tables_html()}<ul>{notes}</ul>"
+
+    def _tables_html(self) -> str:
         return self.table._repr_html_()
 
 

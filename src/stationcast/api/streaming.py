@@ -106,6 +106,9 @@ def load(source: Any, store: str | Path, **options: Any) -> int:
     )
     opened = Store.create(store, day_start=options.get("day_start"))
     if len(rows := readings.unseen(opened.readings, rows)):
+        if len(doubtful := rows.filter(readings.day_or_month(opened.readings, rows))):
+            station, day = doubtful.select("station", "day").row(0)
+            raise InputError(f"{station} has had only months so far, and now {day}: {readings.DAY_OR_MONTH}.")
         readings.append(opened.readings, rows, "load")
     Updater(opened, None, WAIT).step()
     return len(rows)

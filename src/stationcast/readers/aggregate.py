@@ -5,11 +5,13 @@ follows the WMO rule (WMO-No. 1203): a mean or extreme is void at 11 missing day
 needs every day. No value depends on a later period.
 """
 
+import datetime as dt
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from stationcast.core import calendar
 from stationcast.core.calendar import Freq, recast
 from stationcast.core.errors import InputError
 from stationcast.core.variables import describe
@@ -80,6 +82,26 @@ def by_step(record: Record) -> list[Record]:
         [record.select(~monthly), stamped(record.select(monthly), "monthly")] if monthly.any() else [record]
     )
     return [part for part in parts if len(part)]
+
+
+def by_step_together(records: list[Record]) -> list[Record]:
+    """A file with one date cannot show its step. Several such files do, by being a month apart."""
+    days = [record for record in records if record.step == "daily" and len(record)]
+    if not days or len(records) < 2 or any(record.counts.max() > 1 for record in days):
+        return records
+    together, others = Record.concat(days), [record for record in records if record.step != "daily"]
+    gaps = together.gaps()
+    if (gaps > 0).any():
+        a_month_apart = 28 <= gaps[gaps > 0].min() <= 31
+        return [*others, *(stamped(record, "monthly") for record in days)] if a_month_apart else records
+    months = {key for record in others if record.step == "monthly" for key in record.keys}
+    date = calendar.dates(together.time[0], "daily").item()
+    if date.day == 1 and date < dt.date.today().replace(day=1) and months & set(together.keys):
+        raise InputError(
+            f"{date} is alone in its file, beside monthly values, so it may be a day or a month. "
+            f"Write a month as {date:%Y-%m}."
+        )
+    return records
 
 
 def _uneven(gaps: np.ndarray) -> InputError:

@@ -13,6 +13,7 @@ import polars as pl
 from stationcast.core.errors import InputError, NoTableError, NoValuesError
 from stationcast.core.parallel import pmap
 from stationcast.readers import notes, sources
+from stationcast.readers.aggregate import by_step_together
 from stationcast.readers.formats import dispatch
 from stationcast.readers.notes import Log, Positions
 from stationcast.readers.options import Options
@@ -51,7 +52,7 @@ def gather(given: list[Any], options: Options) -> Found:
     if given and not records:
         raise NoValuesError(" ".join(["No usable value was found.", *account]))
     return Found(
-        records,
+        by_step_together(records),
         account,
         {station: at for log in logs.values() for station, at in log.positions.items()},
         [item[0] for item in items if isinstance(item[0], Path | Source)],

@@ -106,7 +106,7 @@ class Deriver:
                     [file for files in written for file in files[position]], table.turn("turn")
                 ):
                     return True
-        marks = store.stations.turn("turn") | {COVERED: (covered, through)}
+        marks = {**store.stations.turn("turn"), COVERED: (covered, through)}
         files = store.stations.write(moved.with_columns(batch=store.stations.version + 1))
         return not store.stations.commit(files, marks) or (len(new) < len(waiting) and through < target)
 

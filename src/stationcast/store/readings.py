@@ -11,6 +11,9 @@ PRECEDENCE = ("revision", "batch", "partition", "offset")
 """Of readings for one station, variable and time, the last in this order stands."""
 
 
+DAY_OR_MONTH = "a lone date may be a day or a month: write a month as YYYY-MM"
+
+
 def write(readings: Table, rows: pl.DataFrame, source: str, batch: int) -> list[File]:
     """Files for parsed rows, with the rejected ones apart. They are numbered unless they have an `offset`."""
     usual = {
@@ -50,3 +53,19 @@ def unseen(readings: Table, rows: pl.DataFrame) -> pl.DataFrame:
     known = standing(readings.scan(readings.refresh().files(), stations.to_list(), (days[0], days[-1])))
     marked = rows.lazy().join(known.select(*key, known=True), on=key, how="left", maintain_order="left")
     return marked.filter(pl.col("known").is_null().any().over(key[:4])).drop("known").collect()
+
+
+def day_or_month(readings: Table, rows: pl.DataFrame) -> pl.Series:
+    """Which of some files' rows were read as days, but may be months.
+
+    A file with one date cannot show its step. That matters where a series has had only months so far, and now
+    gets only the first day of months that are over.
+    """
+    day, series = pl.col("day"), ["station", "variable"]
+    firsts = (pl.col("step") == "daily") & (day.dt.day() == 1) & (day < dt.date.today().replace(day=1))
+    rows = rows.with_columns(doubtful=firsts.fill_null(False).all().over(series))
+    stations = rows.filter("doubtful")["station"].unique().sort().to_list()
+    known = readings.scan(readings.refresh().files(), stations)
+    monthly = known.group_by(series).agg(monthly=(pl.col("step") == "monthly").all()).collect()
+    rows = rows.join(monthly, on=series, how="left", maintain_order="left")
+    return rows["doubtful"] & rows["monthly"].fill_null(False)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,14 @@ class Study(TableResult):
     def headlines(self) -> Iterator[tuple[str, pl.DataFrame]]:
         """The test period's scores, under a heading for each variable and task."""
         return page.headlines(self.table)
+
+    def _tables_html(self) -> str:
+        shown = ["model", "r", "rmse", "mae", "paper_rmse", "rmse_skill", "verdict"]
+        with pl.Config(tbl_rows=-1, tbl_hide_dataframe_shape=True):
+            return "".join(
+                f"<h4>{escape(heading)}</h4>{rows.select(shown)._repr_html_()}"
+                for heading, rows in self.headlines()
+            )
 
     def plot(self, name: str = "rmse") -> Any:
         """One of `figures`, as an Altair chart."""

@@ -11,6 +11,7 @@ from threading import Event
 from typing import NamedTuple
 
 import polars as pl
+import polars.selectors as cs
 
 from stationcast.core.errors import InputError
 from stationcast.store import readings
@@ -87,6 +88,8 @@ class Watcher:
         rows = pl.concat(parts, how="diagonal_relaxed")
         if not of_messages and "day" in rows.columns:
             rows = readings.unseen(table, rows)
+            doubt = pl.when(readings.day_or_month(table, rows)).then(pl.lit(readings.DAY_OR_MONTH))
+            rows = rows.with_columns(reason=pl.coalesce(cs.by_name("reason", require_all=False), doubt))
         return done if readings.append(table, rows, "", marks) else 0  # a rival took some of them first
 
     def _lines(self, path: Path, settled: bool) -> _New | None:

@@ -1,19 +1,17 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The manual's Python examples run, its commands parse, and its links lead somewhere."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import typer
+from typer.main import get_command
 
 import stationcast
 from stationcast.api.reading import example
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+from stationcast.cli.main import app
+from tests.docs.manual import PAGES, commands, examples
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -24,6 +22,16 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for code in examples(page):
         exec(compile(code, page.name, "exec"), names)
     assert "stationcast" in "".join(examples(page))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_have_only_options_that_exist(page):
+    for words in commands(page):
+        command = get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        with suppress(typer.Exit):  # --help
+            assert command.make_context("stationcast", words).params
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
