@@ -1,6 +1,7 @@
 """Made-up records of any size in each format, for timing. Nothing is tuned on them."""
 
 import gzip
+import os
 import shutil
 import tempfile
 from functools import cache
@@ -52,6 +53,7 @@ def table(freq, title="", separator=",", header=True, **columns):
             text = part.select(**columns).write_csv(separator=separator, include_header=header)
             name = f"{station}-{path.name.partition('-')[2]}"
             (path / name).write_text(title.format(station=station, lat=int(station) / 1000) + text, "utf-8")
+            os.utime(path / name, (0, 1e9))  # a watched folder waits for new files to settle
 
     return write
 

@@ -10,7 +10,7 @@ from stationcast.analysis import normals, tables
 from stationcast.core.panel import Panel
 from stationcast.report import analysis_page, style
 from stationcast.report.charts import analysis as analysis_charts
-from tests.stats.made import red_noise, season
+from tests.models.made import red_noise, season
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from stationcast.analysis import breaks, correlation, stationarity, trends, wavelet
-from tests.stats.made import red_noise, season
+from tests.models.made import red_noise, season
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

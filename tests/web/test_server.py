@@ -6,11 +6,14 @@ from threading import Event
 
 import httpx
 import polars as pl
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 import stationcast
+from stack.launcher import until
 from stationcast.api import reading
+from stationcast.core.parallel import cores
 from stationcast.web.jobs import WAITING
 from tests.web.helpers import ODD_NAMES, drawn, ended, record, serving, upload, watched_page
 
@@ -166,3 +169,20 @@ def test_the_live_page_shows_new_readings_and_their_forecast(tmp_path):
         expect(page.locator("#live .answer").first).to_contain_text("January 2021")
         expect(page.locator("#live")).to_contain_text(f"Outlook for {ODD_NAMES[0]}")
         assert server.get("api/forecasts").json()[0]["time"] == "2021-01-01"
+
+
+def test_the_server_stops_at_once_during_a_job_and_leaves_no_worker(tmp_path):
+    record([f"s{n}" for n in range(130)]).write_parquet(tmp_path / "many.parquet")
+    with serving(tmp_path / "many.parquet") as client:
+        client.post("api/jobs", json={"dataset": "source", "models": ["sarima"]}).raise_for_status()
+        server = psutil.Process(client.process.pid)
+        until(lambda: cores() == 1 or len(server.children()) > 2, "the workers' start", 60)
+        workers = server.children()
+        server.terminate()
+        assert client.process.wait(30) == 0
+        until(lambda: not any(map(running, workers)), "the workers' end", 30)
+
+
+def running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE

@@ -29,8 +29,8 @@ class Adf(NamedTuple):
     critical_10: float = nan
 
 
-def stl(values: np.ndarray, period: int, seasonal: int = 13) -> Stl:
-    """STL (Cleveland et al., 1990) of one series, whose season is smoothed over `seasonal` cycles.
+def stl(values: np.ndarray, period: int) -> Stl:
+    """STL (Cleveland et al., 1990) of one series, whose season is smoothed over 13 cycles.
 
     For the smoothers only, a gap takes the mean cycle plus a line between the departures on either side.
     All is NaN for a record of under two cycles.
@@ -49,7 +49,7 @@ def stl(values: np.ndarray, period: int, seasonal: int = 13) -> Stl:
     whole = (cycle + np.interp(steps, seen, (values - cycle)[seen]))[span]
     # As in R, the long smoothers are evaluated at every tenth of their width and interpolated between.
     jump = ceil(period / 10)
-    found = STL(whole, period, seasonal, trend_jump=jump, low_pass_jump=jump).fit(inner_iter=2)
+    found = STL(whole, period, 13, trend_jump=jump, low_pass_jump=jump).fit(inner_iter=2)
     parts[:, span] = found.trend, found.seasonal, found.resid
     return Stl(*np.where(np.isnan(values), nan, parts))
 

@@ -31,12 +31,12 @@ class Wavelet:
     counts: np.ndarray
     red_noise: np.ndarray
 
-    def power_level(self, chance: float = 0.05) -> np.ndarray:
-        """The power [period] that red noise exceeds with this chance, at one time."""
-        return -np.log(chance) * self.red_noise
+    def power_level(self) -> np.ndarray:
+        """The power [period] that red noise exceeds with a chance of 5%, at one time."""
+        return -np.log(0.05) * self.red_noise
 
     def variance_level(self, chance: float = 0.05) -> np.ndarray:
-        """The same for `variance`: the paper's equation 23, with Wilson and Hilferty's chi-square."""
+        """The same for `variance`, at any chance: equation 23, with Wilson and Hilferty's chi-square."""
         freedom = 2 * np.hypot(1, self.counts * _PERIOD_PER_SCALE / (2.32 * self.periods))
         spread = 2 / (9 * freedom)
         return self.red_noise * (1 - spread - NormalDist().inv_cdf(chance) * np.sqrt(spread)) ** 3

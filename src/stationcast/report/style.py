@@ -3,6 +3,7 @@
 A chart is a Vega-Lite definition: a plain dict, which costs no import, or an Altair chart.
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from functools import partial
 from operator import call
@@ -89,11 +90,11 @@ def tip(field: str, title: str) -> dict[str, Any]:
     return {"field": field, "type": "nominal", "title": title}
 
 
-def keyed(name: str, colours: Mapping[str, str], part: Chart) -> Chart:
+def keyed(name: str, colours: Mapping[str, str], part: Chart, **legend: Any) -> Chart:
     """A layer in the colour of `name`, under which the legend lists it."""
-    legend = {"symbolType": "square", "symbolStrokeWidth": 0, "symbolOpacity": 1}
+    legend = {"symbolType": "square", "symbolStrokeWidth": 0, "symbolOpacity": 1} | legend
     encoding = part["encoding"] | {"color": colour("key", colours, legend=legend)}
-    return part | {"transform": [{"calculate": f"'{name}'", "as": "key"}], "encoding": encoding}
+    return part | {"transform": [{"calculate": json.dumps(name), "as": "key"}], "encoding": encoding}
 
 
 def tercile_colours(variable: str) -> dict[str, str]:

@@ -75,9 +75,7 @@ def fit_parts(spec: Spec, panel: Panel, fold: Fold, horizon: int = 1) -> Fitted:
     columns = past.periods - panel.start
     training = fold.training[columns]
     if fold.validation is None:
-        count = np.cumsum(training & ~np.isnan(past.values), axis=1)
-        validation = training & (count > count[:, -1:] * (1 - model.validation))
-        training = training & ~validation
+        training, validation = model.split(past, training)
     else:
         validation = fold.validation[columns]
     changes = {"leads": model.leads or horizon}

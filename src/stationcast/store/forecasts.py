@@ -9,6 +9,7 @@ from stationcast.core.forecast import DECILES, QUANTILES
 from stationcast.store.derive import Snapshot
 from stationcast.store.tables import Store
 from stationcast.verify.measures import crps
+from stationcast.verify.scores import inside
 
 _SCORED = 3_000_000  # the newest rows that live skill is taken over
 _INTERNAL = ("schedule", "fit", "climatology", "batch")
@@ -95,7 +96,7 @@ def live_skill(store: Store) -> pl.DataFrame:
             mae=(pl.col("mean") - value).abs().mean(),
             crps=pl.col("crps").mean(),
             crps_skill=pl.when(theirs > 0).then(100 * (1 - ours / theirs)),
-            cover80=100 * value.is_between("q10", "q90").mean(),
+            cover80=100 * inside(value, "q10", "q90").mean(),
         )
         .sort(key)
     )

@@ -110,8 +110,8 @@ def _terms(columns: list[str]) -> dict[str, pl.Expr]:
         "crps": pl.col("crps"),
         "n_rps": below.is_not_null(),
         "rps": (pl.col("p_below") - below) ** 2 + (pl.col("p_above") - above) ** 2,
-        "cover80": _inside(seen, "q10", "q90"),
-        "cover90": _inside(seen, "q05", "q95"),
+        "cover80": inside(seen, "q10", "q90"),
+        "cover90": inside(seen, "q05", "q95"),
         "climatology_square": (pl.col("climatology_mean") - seen) ** 2,
         "climatology_crps": pl.col("climatology_crps"),
         "climatology_rps": pl.col("climatology_rps"),
@@ -136,7 +136,7 @@ def _correlation(name: str) -> pl.Expr:
     return pl.when(varies).then((n * xy - x * y) / ((n * xx - x * x) * (n * yy - y * y)).sqrt())
 
 
-def _inside(seen: pl.Expr, low: str, high: str) -> pl.Expr:
+def inside(seen: pl.Expr, low: str, high: str) -> pl.Expr:
     """A dry month can lie exactly on a quantile of zero, and then counts as half inside."""
     edges = pl.col(low), pl.col(high)
     return (seen.is_between(*edges).cast(pl.Float64) + seen.is_between(*edges, "none")) / 2

@@ -55,11 +55,13 @@ def create(
 ) -> FastAPI:
     """The app. `source` is a file, folder or store that is there from the start, as the dataset 'source'."""
     scratch = TemporaryDirectory(prefix="stationcast-", ignore_cleanup_errors=True)
+    jobs = Jobs(Path(scratch.name))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with scratch:
             yield
+            jobs.close()
         if live:
             live.close()
 
@@ -100,7 +102,7 @@ def create(
         return about
 
     _dataset_routes(api, held)
-    _job_routes(api, held, Jobs(Path(scratch.name)))
+    _job_routes(api, held, jobs)
     if live:
         _store_routes(api, live)
     app.include_router(api)

@@ -6,6 +6,7 @@ import shutil
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from multiprocessing import active_children
 from pathlib import Path
 from threading import Condition, Thread
 
@@ -99,6 +100,13 @@ class Jobs:
             if job.info.state in ("queued", "running"):
                 job.info.state = "cancelled"
 
+    def close(self) -> None:
+        """Cancel all, and end the worker processes, whose work would otherwise hold up the exit."""
+        for job in list(self._jobs.values()):
+            self.cancel(job)
+        for worker in active_children():
+            worker.terminate()
+
     def _work(self) -> None:
         while True:
             with self._changed:
@@ -112,7 +120,8 @@ class Jobs:
             except (InputError, UnknownError) as problem:
                 error = str(problem)
             except (Exception, pl.exceptions.PanicException):  # one job's fault must not end the queue
-                _log.exception("A job failed")
+                if job.info.state != "cancelled":
+                    _log.exception("A job failed")
                 error = "This is a fault in stationcast, not in the file. The server's log has the details."
             with self._changed:
                 if job.info.state == "running":

@@ -1,7 +1,9 @@
 """Starts the app on a port."""
 
 import re
+import signal
 import socket
+import sys
 from pathlib import Path
 
 import uvicorn
@@ -54,6 +56,8 @@ def serve(
 
         live = Live(source, schedule(model=model, freq=freq))
     served = app.create(source, live, token, upload_megabytes * 1_000_000)
+    # Uvicorn sends the signal again once it has stopped. A plain exit then also ends the worker processes.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     name = f"[{host}]" if ":" in host else host
     print(f"stationcast is at http://{name}:{listener.getsockname()[1]}/  (Ctrl+C stops it)", flush=True)
     uvicorn.Server(uvicorn.Config(served, log_level="warning", ws="none")).run([listener])

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stationcast.core.errors import InputError, require
+from stationcast.core.errors import InputError
 from stationcast.core.parallel import cores, limit_jobs
 from stationcast.engines.stream.kafka import SECRET
 
@@ -36,7 +36,6 @@ def session(master: str | None, kafka: bool = False) -> Iterator["SparkSession"]
     Without a `master` it runs on local cores, unless spark-submit names one. With `kafka`, Spark fetches its
     connector from Maven Central, unless spark-defaults.conf or spark-submit provides for it.
     """
-    require("spark", "--engine spark")
     from py4j.protocol import Py4JError
     from pyspark import __version__
     from pyspark.sql import SparkSession

@@ -37,13 +37,13 @@ class PaperNetwork(Settings):
         return self.architecture(1, self.outputs)
 
     def fit(self, past: History) -> Params:
-        return self.fit_parts(past, *self._split(past))
+        return self.fit_parts(past, *self.split(past))
 
     def adapt(self, params: Params, past: History) -> Params:
         """Train on from the first saved network of each series' variable."""
         sound = np.flatnonzero(params["status"] == OK)[::-1]
         donors = {str(params["variables"][row]): params["weights"][row] for row in sound}
-        return self.fit_parts(past, *self._split(past), donors)
+        return self.fit_parts(past, *self.split(past), donors)
 
     def fit_parts(
         self,
@@ -104,11 +104,11 @@ class PaperNetwork(Settings):
             for epochs, kept in zip(run, params["epoch"], strict=True)
         ]
 
-    def _split(self, past: History) -> tuple[np.ndarray, np.ndarray]:
-        """The last `validation` share of each series' own values, and all before it."""
-        count = np.cumsum(~np.isnan(past.values), axis=1)
+    def split(self, past: History, known: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the `known` periods to train on, and of the last `validation` share of their values."""
+        count = np.cumsum(known & ~np.isnan(past.values), axis=1)
         tail = count > count[:, -1:] * (1 - self.validation)
-        return ~tail, tail
+        return known & ~tail, known & tail
 
     def _fit_series(
         self, series: History, training: np.ndarray, validation: np.ndarray, donor: np.ndarray | None

@@ -1,9 +1,9 @@
 """Charts of the tables in `analysis.tables`. All but `missing` take the rows of one series."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import ceil
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,7 @@ from stationcast.core import calendar
 from stationcast.core.calendar import PERIOD_NAME, Freq
 from stationcast.core.variables import describe
 from stationcast.report import style, words
-from stationcast.report.style import BLUE, INK, ORANGE, PALE, RED, WIDTH, Chart
-
-_Key: TypeAlias = tuple[str, dict[str, Any]]
+from stationcast.report.style import BLUE, INK, ORANGE, PALE, RED, WIDTH, Chart, keyed, layer, number
 
 _HEIGHT = 190
 _MOST_POINTS = 1500
@@ -41,8 +39,8 @@ def normals(table: pl.DataFrame) -> Chart:
     line, band = _key(names)
     return _layers(
         rows,
-        _mark("area", x=x, y=_number("low", title), y2={"field": "high"}, key=band),
-        _mark({"type": "line", "point": True}, x=x, y=_number("normal", title), key=line),
+        band(layer("area", x=x, y=_number("low", title), y2={"field": "high"})),
+        line(layer("line", {"point": True}, x=x, y=_number("normal", title))),
     )
 
 
@@ -60,11 +58,11 @@ def anomalies(table: pl.DataFrame, freq: Freq, step: dict[str, Any] | None = Non
     )
     thin, thick, *moved = _key(names)
     layers = [
-        _mark({"type": "line", "strokeWidth": 0.8}, x=_TIME, y=_number("anomaly", title), key=thin),
-        _mark({"type": "line", "strokeWidth": 1.6}, x=_TIME, y=_number("smooth", title), key=thick),
+        thin(layer("line", {"strokeWidth": 0.8}, x=_TIME, y=_number("anomaly", title))),
+        thick(layer("line", {"strokeWidth": 1.6}, x=_TIME, y=_number("smooth", title))),
     ]
     if step and warns:
-        rule = _mark({"type": "rule", "strokeDash": [5, 3], "strokeWidth": 2}, x=_TIME, key=moved[0])
+        rule = moved[0](layer("rule", {"strokeDash": [5, 3], "strokeWidth": 2}, x=_TIME))
         layers.append(rule | {"data": style.data(pl.DataFrame({"time": [step["time"]]}))})
     return _layers(rows, *layers)
 
@@ -84,7 +82,7 @@ def annual(table: pl.DataFrame, trend: dict[str, Any]) -> Chart:
     ]
     names = {f"Annual {rule}": BLUE}
     if trend["slope"] is not None:
-        size = f"{trend['slope']:+.3g} {trend['units'].replace('deg', '°')}".strip()
+        size = f"{trend['slope']:+.3g} {words.units(trend['variable'])}".strip()
         names[f"{size} per decade (95%: {trend['slope_low']:+.3g} to {trend['slope_high']:+.3g})"] = ORANGE
         rows = rows.with_columns(
             line=table["value"].to_numpy().mean() + trend["slope"] * (pl.col("year") - years.mean()) / 10
@@ -92,13 +90,8 @@ def annual(table: pl.DataFrame, trend: dict[str, Any]) -> Chart:
     values, *fitted = _key(names)
     return _layers(
         rows,
-        _mark(
-            {"type": "line", "point": {"size": 18}, "strokeWidth": 1.2},
-            x=x,
-            y=_number("value", title),
-            key=values,
-        ),
-        *(_mark("line", x=x, y=_number("line", title), key=colour) for colour in fitted),
+        values(layer("line", {"point": {"size": 18}, "strokeWidth": 1.2}, x=x, y=_number("value", title))),
+        *(colour(layer("line", x=x, y=_number("line", title))) for colour in fitted),
     )
 
 
@@ -166,10 +159,9 @@ def wavelet(found: Wavelet, start: int, freq: Freq) -> Chart:
     heat = _layers(
         cells,
         # A stroke of the same colour closes the hairlines between cells.
-        _mark({"type": "rect", "strokeWidth": 0.5}, **cell, fill=shade, stroke=shade | {"legend": None}),
-        _mark({"type": "rule", "color": "black"}, **cell)
-        | {"data": style.data(_outline(above, years, periods))},
-        _mark({"type": "area", "color": "white", "opacity": 0.55}, x=cell["x"], y=cell["y"], y2=cell["y2"])
+        layer("rect", {"strokeWidth": 0.5}, **cell, fill=shade, stroke=shade | {"legend": None}),
+        layer("rule", {"color": "black"}, **cell) | {"data": style.data(_outline(above, years, periods))},
+        layer("area", {"color": "white", "opacity": 0.55}, x=cell["x"], y=cell["y"], y2=cell["y2"])
         | {"data": style.data(cone)},
     )
 
@@ -182,16 +174,13 @@ def wavelet(found: Wavelet, start: int, freq: Freq) -> Chart:
         {name: BLUE, "Red noise, 95%": RED},
         direction="vertical",
     )
-    side = {"y": y | {"field": "period", "axis": None}, "order": {"field": "period"}}
+    side: dict[str, Any] = {"y": y | {"field": "period", "axis": None}, "order": {"field": "period"}}
     title = "Mean power ÷ variance"
     variance = _layers(
         spectrum,
-        _mark("line", x=_number("variance", title), **side, key=own),
-        _mark(
-            {"type": "line", "strokeDash": [4, 3], "strokeWidth": 1.2},
-            x=_number("level", title),
-            **side,
-            key=level_95,
+        own(layer("line", x=_number("variance", title), **side)),
+        level_95(
+            layer("line", {"strokeDash": [4, 3], "strokeWidth": 1.2}, x=_number("level", title), **side)
         ),
     )
     return {
@@ -213,7 +202,7 @@ def stl(table: pl.DataFrame, freq: Freq) -> Chart:
             else {"axis": {"labels": False}}
         )
         y = _number(part, words.with_units(name, variable))
-        panels.append(_mark({"type": "line", "strokeWidth": 1}, x=x, y=y) | {"width": WIDTH, "height": 90})
+        panels.append(layer("line", {"strokeWidth": 1}, x=x, y=y) | {"width": WIDTH, "height": 90})
     return {"data": style.data(rows), "vconcat": panels, "spacing": 10}
 
 
@@ -226,26 +215,15 @@ def autocorrelation(table: pl.DataFrame, freq: Freq) -> Chart:
     title = "Autocorrelation"
     return _layers(
         table.select("lag", "values", "anomalies", "level_95", low=-pl.col("level_95")),
-        _mark("area", x=x, y=_number("low", title), y2={"field": "level_95"}, key=noise),
-        _mark(
-            {"type": "line", "point": {"size": 14}, "strokeWidth": 1},
-            x=x,
-            y=_number("values", title),
-            key=values,
-        ),
-        _mark(
-            {"type": "rule", "strokeWidth": 4},
-            x=x,
-            y=_number("anomalies", title),
-            y2={"datum": 0},
-            key=departures,
-        ),
+        noise(layer("area", x=x, y=_number("low", title), y2={"field": "level_95"})),
+        values(layer("line", {"point": {"size": 14}, "strokeWidth": 1}, x=x, y=_number("values", title))),
+        departures(layer("rule", {"strokeWidth": 4}, x=x, y=_number("anomalies", title), y2={"datum": 0})),
     )
 
 
-def lag_correlations(table: pl.DataFrame, freq: Freq, of: str = "anomalies") -> Chart:
-    """From `lag_correlations_table`: the correlation `of` 'anomalies' or 'values' with each variable."""
-    rows = table.select("lag", "leading", r=of)
+def lag_correlations(table: pl.DataFrame, freq: Freq) -> Chart:
+    """From `lag_correlations_table`: the correlation of the anomalies with each variable's."""
+    rows = table.select("lag", "leading", r="anomalies")
     place: dict[str, Any] = {
         "x": {
             "field": "lag",
@@ -255,7 +233,7 @@ def lag_correlations(table: pl.DataFrame, freq: Freq, of: str = "anomalies") -> 
         },
         "y": {"field": "leading", "type": "nominal", "title": "Earlier variable"},
     }
-    shade = _number("r", f"Correlation of {of}") | {
+    shade = _number("r", "Correlation of anomalies") | {
         "scale": {"scheme": "blueorange", "domain": [-1, 1]},
         "legend": {"titleOrient": "left", "gradientLength": 160},
     }
@@ -263,8 +241,8 @@ def lag_correlations(table: pl.DataFrame, freq: Freq, of: str = "anomalies") -> 
     text = {"field": "r", "type": "quantitative", "format": ".2f"}
     return _layers(
         rows.drop_nulls(),
-        _mark("rect", **place, fill=shade),
-        _mark({"type": "text", "fontSize": 11}, **place, text=text, color=ink),
+        layer("rect", **place, fill=shade),
+        layer("text", {"fontSize": 11}, **place, text=text, color=ink),
     ) | {"height": 26 * rows["leading"].n_unique()}
 
 
@@ -297,8 +275,9 @@ def missing(table: pl.DataFrame) -> Chart:
     count = rows["row"].n_unique()
     return _layers(
         rows.select("year", "row", missing=kind),
-        _mark(
-            {"type": "rect", "stroke": "white", "strokeWidth": 0.5},
+        layer(
+            "rect",
+            {"stroke": "white", "strokeWidth": 0.5},
             x={"field": "year", "type": "ordinal", "title": None, "axis": labelled},
             y={
                 "field": "row",
@@ -323,27 +302,12 @@ def abreast(charts: Sequence[tuple[str, Chart]]) -> Chart:
     }
 
 
-def _mark(mark: str | dict[str, Any], key: _Key | None = None, **encoding: Any) -> Chart:
-    if key is None:
-        return {"mark": mark, "encoding": encoding}
-    name, colour = key
-    named = {"calculate": json.dumps(name), "as": "key"}
-    return {"mark": mark, "transform": [named], "encoding": encoding | {"color": colour}}
-
-
 def _layers(rows: pl.DataFrame, *layers: Chart) -> Chart:
     return {"data": style.data(rows), "layer": list(layers), "width": WIDTH, "height": _HEIGHT}
 
 
 def _number(field: str, title: str | None) -> dict[str, Any]:
-    return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False}}
-
-
-def _key(colours: dict[str, str], **legend: Any) -> list[_Key]:
-    """Each name with a colour encoding for its layer, which together make one legend."""
-    scale = {"domain": list(colours), "range": list(colours.values())}
-    look = {"title": None, "labelLimit": 400, "symbolType": "stroke", "symbolStrokeWidth": 3, **legend}
-    return [(name, {"field": "key", "type": "nominal", "scale": scale, "legend": look}) for name in colours]
+    return number(field, title, scale={"zero": False})
 
 
 def _step_name(freq: Freq, each: int) -> str:
@@ -379,3 +343,9 @@ def _outline(inside: np.ndarray, years: np.ndarray, periods: np.ndarray) -> pl.D
             "long": periods[np.append(row, below)],
         }
     )
+
+
+def _key(colours: dict[str, str], **legend: Any) -> list[Callable[[Chart], Chart]]:
+    """For each name, what gives a layer its colour. Together they make one legend of strokes."""
+    look = {"labelLimit": 400, "symbolType": "stroke", "symbolStrokeWidth": 3, **legend}
+    return [partial(keyed, name, colours, **look) for name in colours]

@@ -12,7 +12,7 @@ from stationcast.models.nets.presets import PRESETS
 from stationcast.models.nets.programs import Examples
 from stationcast.models.nets.settings import TRAINERS
 from stationcast.models.nets.training import train
-from tests.nets.records import chaos, error, hindcasts, noise
+from tests.models.nets.records import chaos, error, hindcasts, noise
 
 ANN = PRESETS["weifang-ann"]
 RATES = {"adam": 0.02, "momentum": 0.1}

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from stationcast.models.nets import programs
 from stationcast.models.nets.presets import PRESETS
-from tests.nets.records import chaos, error, panel_of
+from tests.models.nets.records import chaos, error, panel_of
 
 ANN = replace(PRESETS["weifang-ann"], epochs=5)
 

@@ -8,7 +8,7 @@ from stationcast.core import calendar
 from stationcast.core.forecast import quantiles
 from stationcast.core.predictors import Predictors
 from stationcast.models.nets.presets import PRESETS
-from tests.nets.records import KEYS, chaos, error, hindcasts, noise, panel_of
+from tests.models.nets.records import KEYS, chaos, error, hindcasts, noise, panel_of
 
 ANN = replace(PRESETS["ann"], seeds=1)
 

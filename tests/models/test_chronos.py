@@ -6,7 +6,7 @@ from stationcast.core.errors import InputError, installed
 from stationcast.core.forecast import DECILES, quantiles
 from stationcast.core.panel import Panel
 from stationcast.models.chronos import Chronos
-from tests.stats.made import history, season
+from tests.models.made import history, season
 
 pytestmark = pytest.mark.skipif(not installed("chronos"), reason="needs the chronos extra")
 

@@ -10,7 +10,9 @@ from stationcast.models.common.anomalies import Anomalies
 from stationcast.models.wrappers import WRAPPERS
 from stationcast.run import catalogue, fitting
 from stationcast.testing import check_model
-from tests.stats.made import coverage, hindcasts, history, issue, loss, red_noise, season
+from tests.models.made import coverage, hindcasts, history, issue, loss, red_noise, season
+
+pytestmark = pytest.mark.usefixtures("one_process")
 
 QUICK = {
     "wavelet": {"trials": 6},

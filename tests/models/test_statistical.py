@@ -16,7 +16,9 @@ from stationcast.models.statistical.ets import Ets
 from stationcast.models.statistical.lead_errors import errors_by_lead
 from stationcast.run import catalogue
 from stationcast.testing import check_model, sample_panel
-from tests.stats.made import coverage, hindcasts, history, issue, loss, red_noise, season
+from tests.models.made import coverage, hindcasts, history, issue, loss, red_noise, season
+
+pytestmark = pytest.mark.usefixtures("one_process")
 
 MODELS = ["arima", "sarima", "ets"]
 

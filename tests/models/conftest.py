@@ -3,7 +3,7 @@ import pytest
 from stationcast.core.parallel import limit_jobs
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def one_process():
     """Each worker would spend seconds importing the libraries again."""
     with limit_jobs(1):

@@ -15,7 +15,7 @@ from stationcast.models.nets.presets import PRESETS
 from stationcast.run import catalogue, fitting
 from stationcast.run.settings import settings_of
 from stationcast.testing import check_model
-from tests.nets.records import chaos, error, hindcasts, noise
+from tests.models.nets.records import chaos, error, hindcasts, noise
 
 PAPERS = [name for name, model in PRESETS.items() if isinstance(model, PaperNetwork)]
 POOLED = [name for name in PRESETS if name not in PAPERS]
@@ -95,7 +95,7 @@ def test_a_seed_repeats_in_another_process_and_on_one_core():
     script = """if True:
         from stationcast.core.parallel import limit_jobs
         from stationcast.run import catalogue
-        from tests.nets.records import chaos
+        from tests.models.nets.records import chaos
 
         model, past = catalogue.model("gru", epochs=3, seed=7).model, chaos(4, 300).history(299)
         with limit_jobs(1):
