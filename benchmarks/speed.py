@@ -29,6 +29,14 @@ from stationcast.run.catalogue import CATALOGUE, WRAPPERS
 # Stations, by how much work each is. A study is of one station, so its sizes are years.
 MANY, DAYS, SOME, FEW, YEARS = (1, 200, 2000), (1, 50, 500), (1, 10, 100), (1, 2, 20), (10, 40, 400)
 MONTHLY, DAILY, ONE_STATION = "long.parquet", "days.parquet", "years.parquet"
+TITLES = {
+    "commands": "Command",
+    "python": "Call",
+    "models": "Model",
+    "readers": "Input",
+    "http": "Route",
+    "kafka": "Command",
+}
 SLOW = re.compile("jinan|weifang|delhi|emd|chronos")
 
 # `{in}` is the record, and `{out}` a name that all jobs of one size share, so later ones use earlier output.
@@ -196,12 +204,17 @@ def routes(stations):
     return costs
 
 
+def brief(number):
+    """Two significant digits, or the whole number."""
+    return f"{number:#.2g}" if number < 9.95 else f"{number:.0f}"
+
+
 def show(name, sizes, costs):
     """The largest size, the seconds at each, and for the largest the memory and the ratio to the floor."""
-    seconds = [f"{cost.seconds:.{2 if cost.seconds < 1 else 1}f}" for cost in costs] + [""] * (3 - len(costs))
+    seconds = [brief(cost.seconds) for cost in costs] + [""] * (3 - len(costs))
     size, last = sizes[len(costs) - 1], costs[-1]
     ratio = last.seconds / floor(sizes, size).seconds
-    cells = [f"`{name}`", f"{size:,}", *seconds, f"{last.megabytes:,.0f}", f"{ratio:.{int(ratio < 10)}f}"]
+    cells = [f"`{name}`", f"{size:,}", *seconds, f"{last.megabytes:,.0f}", brief(ratio)]
     print("|", " | ".join(cells), "|", flush=True)
 
 
@@ -213,13 +226,13 @@ def section(args, jobs, run, **known):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--only", default="commands,python,models,readers,http,kafka")
+    parser.add_argument("--only", default=",".join(TITLES))
     parser.add_argument("--sizes", type=int, default=3, help="1 for the smallest input only, 2 or 3 for more")
     parser.add_argument("--match", default="", help="only jobs whose names match this pattern")
     args = parser.parse_args()
     timed = partial(section, args)
     for part in args.only.split(","):
-        print(f"\n| {part.title()} | Largest | Small, s | Large, s | Largest, s | MB | Times the floor |")
+        print(f"\n| {TITLES[part]} | Largest | Small, s | Large, s | Largest, s | MB | Times the floor |")
         print("|---|" + "---:|" * 6)
         if part == "http":
             costs = [routes(size) for size in MANY[: args.sizes]]
