@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.signal import lfilter
+from statsmodels.datasets import co2
 
 import stationcast
 from stationcast.models.auto import memory
@@ -162,3 +163,21 @@ def test_a_series_that_wanders_is_followed_as_well_as_by_persistence(memory):
     found = skill(table, settings={"share": False})
     assert found["crps_skill_persistence"] > -3
     assert 73 < found["cover80"] < 85
+
+
+@pytest.mark.parametrize("years", [8, 50])
+def test_a_walk_that_drifts_beats_persistence_by_its_drift(years):
+    steps = 0.5 + np.random.default_rng(6).normal(size=(8, 12 * years))
+    walks = season(12 * years) + 0.3 * steps.cumsum(axis=1)
+    table = pl.concat(record(walk, "level", f"s{n}") for n, walk in enumerate(walks))
+    found = skill(table, settings={"share": False})
+    assert found["crps_skill_persistence"] > 10
+    assert 72 < found["cover80"] < 88
+
+
+def test_carbon_dioxide_at_mauna_loa_is_forecast_to_within_half_a_part_per_million():
+    months = co2.load_pandas().data["co2"].resample("MS").mean().to_numpy()
+    found = skill(record(months, "level"))
+    assert found["rmse"] < 0.5
+    assert found["crps_skill_persistence"] > 10
+    assert 70 < found["cover80"] < 90

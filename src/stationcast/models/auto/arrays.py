@@ -16,6 +16,8 @@ Array: TypeAlias = Any
 Arrays: TypeAlias = Mapping[str, Array]
 # Weather's anomalies change in one step by at least this share of their size.
 _WEATHER: dict[Freq, float] = {"monthly": 1.0, "daily": 0.6}
+# A record's length in memories of its own. With fewer than this, a random walk passes for a steady series.
+_SWINGS = 40
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ class Sample:
         steps = total(xp.abs(anomalies[:, 1:] - anomalies[:, :-1]) * known)
         ratio = (steps + 1e-9) / (total(xp.abs(anomalies[:, 1:]) * known) + 1e-9)
         return xp.clip(ratio / _WEATHER[self.freq], 0.02, 1)
+
+    def wandering(self, roughness: Array) -> Array:
+        """[series, 1]: 0 for weather, and towards 1 for a record with too few swings to show its level."""
+        swings = total(self.seen) * (_WEATHER[self.freq] * roughness) ** 2 / 2
+        needed = _SWINGS * (1 - roughness**2)
+        return needed**4 / (needed**4 + (swings + 1e-3) ** 4)
 
     def fading(self, log_rate: Array) -> Array:
         """Weights [series, time] that fall with age at a rate per year, and are 0 at gaps."""

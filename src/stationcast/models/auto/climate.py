@@ -56,11 +56,10 @@ def fit(prior: Arrays, sample: Sample) -> dict[str, Array]:
     )
     signal = _signal(first[:, :_TREND] / unit, prior["cycle_floor"], prior["cycle_gain"], sample)
     slope = first[:, _TREND : _TREND + 1] / unit
-    # A series that wanders shows slopes by chance, so its own counts for less.
-    steady = (
-        xp.exp(prior["trend_precision"]) / rough**2 / (1 + (slope * rough / _STEEP) ** 6 * np.array([1, 0]))
-    )
-    precision = xp.concatenate([xp.full_like(unit, 1e-9), 1 / signal, steady, steady[:, 1:]], axis=1)
+    trend, reshaping = xp.exp(prior["trend_precision"][:, :1]), xp.exp(prior["trend_precision"][:, 1:])
+    trend = trend / (1 + (slope / _STEEP) ** 6)
+    reshaping = reshaping / rough**2  # a smooth series' spread is in its slow swings, not in its yearly cycle
+    precision = xp.concatenate([xp.full_like(unit, 1e-9), 1 / signal, trend, reshaping, reshaping], axis=1)
     trends = xp.clip(slope, -1, 1) * months / (months + 240)
     usual = (prior["trend"] + prior["trend_shared"] * peers(sample.alike, trends)) * unit
     centre = solve(weights, precision * sample.per_month, usual * np.eye(size)[_TREND])

@@ -13,6 +13,10 @@ BLOCK = 24
 
 HALF_LIVES: dict[Freq, tuple[float, ...]] = {"monthly": (1.2, 3.5, 10, 32), "daily": (1.5, 6, 30, 240)}
 
+SIZE = 16
+LAST, QUICK, OWN = (np.arange(SIZE) < count for count in (1, 3, 5))
+"""Which `features` are the last anomaly; that and its two quicker averages; and that and all four."""
+
 
 def faded(values: Array, half_life: float, last_only: bool) -> Array:
     """The exponential average of values [series, time] through each period, or through the last alone."""

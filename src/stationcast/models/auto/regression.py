@@ -3,8 +3,10 @@
 import numpy as np
 
 from stationcast.models.auto.arrays import Array, Arrays, Sample, namespace, peers, total
+from stationcast.models.auto.memory import LAST, OWN, QUICK
 
 _PLAIN = 16  # four standard errors, squared
+_ANCHOR = 3  # records' worth of evidence that a wandering series keeps the level that it has reached
 _LEAD_SCALES = np.array([0.7, 2.5, 10, 60])
 
 
@@ -32,11 +34,16 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
     variance = (weights[:, None] @ later**2 + 1) / pairs
 
     # The priors were learnt on noisy weather. A smooth series shows its coefficients much sooner.
-    rough = sample.roughness(z) ** 3
+    rough = sample.roughness(z)
+    looseness = rough ** (2 * QUICK + OWN)
+    # Less its own mean and trend, even a random walk seems to return, so there the prior is persistence.
+    wandering = sample.wandering(rough)[..., None]
+    usual = usual + wandering * (LAST[:, None] - usual)
+    anchor = _ANCHOR * wandering * count * np.outer(OWN, OWN)
 
     def penalty(log_precision: Array) -> Array:
         # A short record's climatology has absorbed its slow swings, so it says little about them.
-        precision = xp.exp(log_precision + prior["short_precision"] * sample.shortness) * rough
+        precision = xp.exp(log_precision + prior["short_precision"] * sample.shortness) * looseness
         return (prior["mixing"] * precision[:, None]) @ prior["mixing"].mT
 
     share = worth_of_peers(prior, sample)
@@ -49,9 +56,9 @@ def fit(prior: Arrays, sample: Sample, x: Array, z: Array, leads: np.ndarray) ->
     t_squared = unexplained[..., 0] ** 2 / (xp.diagonal(gram, axis1=1, axis2=2) + 1) / variance[..., 0]
     unusual = 1 + (t_squared / _PLAIN) ** 2
     own = prior["own_precision"] - prior["lonely"] * (1 - share[:, 0]) - xp.log(unusual)
-    inverse = xp.linalg.inv(gram + penalty(own))
+    inverse = xp.linalg.inv(gram + penalty(own) + anchor)
     # At longer leads, errors overlap and the signal is weaker, so less is taken from the record.
-    distrust = xp.exp(prior["distrust"]) / unusual.max(axis=1, keepdims=True) * rough
+    distrust = xp.exp(prior["distrust"]) / unusual.max(axis=1, keepdims=True) * rough**3
     coefficients = usual + leads ** -distrust[..., None] * (pooled + inverse @ unexplained - usual)
 
     explained = (coefficients * (2 * moments - gram @ coefficients)).sum(axis=1, keepdims=True) / count
