@@ -93,6 +93,20 @@ def test_a_renamed_cma_file_asks_what_it_holds(rows):
     assert rows(text, "a.txt", variable="precip") == expected
 
 
+def test_a_ghcn_station_whose_id_was_replaced_by_a_name_keeps_its_rows(saved):
+    lines = [f"{station},2020010{day},PRCP,{day}0,,,E,\n" for station in ("Upper dam", ID) for day in (1, 2)]
+    table = read(saved("".join(lines), "2020.csv")).table
+    assert table.filter(station="Upper dam")["value"].to_list() == [1, 2]
+
+
+def test_a_cpt_file_from_a_spreadsheet_is_read_with_quotes_and_refused_with_commas(rows):
+    text, expected = SAMPLES["cpt.tsv"]
+    quoted = "\n".join("\t".join(f'"{cell}"' for cell in line.split("\t")) for line in text.splitlines())
+    assert rows(quoted) == expected
+    with pytest.raises(InputError, match="tab-delimited"):
+        rows(text.replace("\t", ","))
+
+
 def test_positions_come_with_the_values(saved):
     names = ["metoffice.txt", "cpt.tsv", "eccc-daily.csv", "SURF_CLI_CHN_MUL_DAY-TEM-12001-202001.TXT"]
     found = [read(saved(SAMPLES[name][0], name)).positions.row(0) for name in names]

@@ -201,6 +201,7 @@ def test_the_order_of_day_and_month_is_settled_by_a_high_day_or_by_even_spacing(
             "station,date,rain\nA,2020-01,1\nA,2020-02,1\n,2020-03,1\nB,2020-01,1\n",
             "line 4: the station is blank",
         ),
+        ("station,variable,time,value\nA,,2020-01,1\nA,,2020-02,1\n", "--variable"),
     ],
 )
 def test_bad_input_names_the_place_and_the_cause(rows, text, message):

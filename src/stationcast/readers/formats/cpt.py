@@ -20,7 +20,7 @@ PATTERN = re.compile(rb"xmlns:cpt=")
 
 def read(source: Source, options: Options, log: Log) -> Record:
     log.form = "a CPT station file"
-    lines = source.data.decode().split("\n")
+    lines = source.data.decode().replace('"', "").split("\n")
     starts = [number for number, line in enumerate(lines) if re.search(r"cpt:(field|row)=", line)]
     if not starts:
         raise InputError("it has no line with cpt:field= and cpt:row=, which CPT's version 10 format needs.")
@@ -34,6 +34,8 @@ def _field(lines: list[str], first: int, options: Options, log: Log) -> Record:
         raise InputError(f"line {first}: this is a grid. Give CPT's station layout, or NetCDF with --point.")
     rows = [(n, line.rstrip("\r").split("\t")) for n, line in enumerate(lines[1:], first + 1) if line.strip()]
     stations = [cell.strip() for cell in rows[0][1] if cell.strip()] if rows else []
+    if rows and not any(len(cells) > 1 for _, cells in rows):
+        raise InputError("CPT's format has tabs between values, and this has none. Save it as tab-delimited.")
     about = {cells[0].strip(): cells[1:] for _, cells in rows[1:] if cells[0].startswith("cpt:")}
     rows = [(number, cells) for number, cells in rows[1:] if not cells[0].startswith("cpt:")]
     for number, cells in rows:

@@ -30,6 +30,8 @@ DAT = re.compile(rb"(?m)^" + _ID + rb"\d{4}T(AVG|MIN|MAX)[ \d-]{4}\d.{3}[ \d-]{4
 CSV = re.compile(
     rb'(?mi)^"?' + _ID + rb'"?([,;\t])[ "]*\d{8}(\.0)?"?\1[ "]*[A-Z][A-Z0-9*]{3}[ "]*\1[ "]*-?\d'
 )
+# A row of values begins with an id or, where that was replaced by a name, has a date next.
+_ROW = re.compile(rb'(?mi)^(\W?[A-Z]{2}\w{5}\d|[^,;\t\n]*[,;\t][ "]*\d{8}(\.0)?"?[,;\t])')
 
 _BLANK, _MISSING = ord(" "), -9999
 
@@ -63,7 +65,7 @@ def read_csv(source: Source, options: Options, log: Log) -> Record:
     text = source.data
     first = CSV.search(text)
     assert first
-    skip = text.count(b"\n", 0, (re.search(rb"(?mi)^\W?[A-Z]{2}\w{5}\d", text) or first).start())
+    skip = text.count(b"\n", 0, (_ROW.search(text) or first).start())
     station, time, element, value, measured, quality = sheets.delimited(text, first[1].decode(), 6, skip)
     element = element.str.normalize("NFKC").str.strip_chars(" .").str.to_uppercase()
     failed = (quality.str.strip_chars() != "").fill_null(False) | measured.str.contains("P").fill_null(False)

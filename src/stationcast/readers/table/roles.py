@@ -34,6 +34,8 @@ def describe(sheet: Sheet, station: str, names: list[str], options: Options, log
         return [index for index in range(len(sheet.header)) if index not in used]
 
     _named_roles(sheet, roles, free())
+    if "variable" in roles and not sheet.columns[roles["variable"]].count():
+        taken.add(roles.pop("variable"))  # an empty column names nothing
     across, stamps = _across(sheet, roles, free())
     taken |= set(stamps)
     _settle_time(sheet, roles, free(), across)
