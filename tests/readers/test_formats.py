@@ -107,6 +107,11 @@ def test_a_cpt_file_from_a_spreadsheet_is_read_with_quotes_and_refused_with_comm
         rows(text.replace("\t", ","))
 
 
+def test_quote_marks_within_a_cpt_station_name_are_kept(saved):
+    text = SAMPLES["cpt.tsv"][0].replace("B TOWN", 'B "OLD" TOWN')
+    assert read(saved(text, "cpt.tsv")).positions.row(1)[1] == 'B "OLD" TOWN'
+
+
 def test_positions_come_with_the_values(saved):
     names = ["metoffice.txt", "cpt.tsv", "eccc-daily.csv", "SURF_CLI_CHN_MUL_DAY-TEM-12001-202001.TXT"]
     found = [read(saved(SAMPLES[name][0], name)).positions.row(0) for name in names]

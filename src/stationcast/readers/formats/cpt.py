@@ -16,11 +16,12 @@ from stationcast.readers.table import sheets
 from stationcast.readers.table.layout import Column, Layout, melt, without
 
 PATTERN = re.compile(rb"xmlns:cpt=")
+_QUOTED_CELL = re.compile(r'(?<![^\t\n])"([^\t\n]*)"(?![^\t\r\n])')
 
 
 def read(source: Source, options: Options, log: Log) -> Record:
     log.form = "a CPT station file"
-    lines = source.data.decode().replace('"', "").split("\n")
+    lines = _QUOTED_CELL.sub(r"\1", source.data.decode()).split("\n")
     starts = [number for number, line in enumerate(lines) if re.search(r"cpt:(field|row)=", line)]
     if not starts:
         raise InputError("it has no line with cpt:field= and cpt:row=, which CPT's version 10 format needs.")
