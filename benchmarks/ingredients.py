@@ -10,17 +10,18 @@ import polars as pl
 
 from benchmarks import accuracy, priors
 from stationcast.models.auto import Auto
+from stationcast.models.auto.memory import SIZE
 
 
 def without_features(rows, features):
     """Holds those coefficients at zero."""
-    rows["mixing"][:] = np.eye(16)
+    rows["mixing"][:] = np.eye(SIZE)
     rows["coefficients"][:, features] = 0
     rows["pooled_precision"][:, features] = rows["own_precision"][:, features] = 30
 
 
 REMOVED = {
-    "the regression": lambda rows: without_features(rows, range(16)),
+    "the regression": lambda rows: without_features(rows, range(SIZE)),
     "learning the priors": lambda rows: rows.update(priors.starting_values("monthly")[0]),
     "shrinking the yearly cycle": lambda rows: rows["cycle_floor"].fill(10),
     "the trend": lambda rows: (
@@ -33,7 +34,7 @@ REMOVED = {
     "spread that follows the recent past": lambda rows: rows["widening"].fill(0),
     "neighbours": lambda rows: without_features(rows, range(5, 8)),
     "the station's other variables": lambda rows: without_features(rows, range(8, 12)),
-    "seasonal persistence": lambda rows: without_features(rows, range(12, 16)),
+    "seasonal persistence": lambda rows: without_features(rows, range(12, SIZE)),
 }
 
 

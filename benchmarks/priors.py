@@ -27,6 +27,7 @@ from stationcast.core.forecast import MEMBERS, QUANTILES, quantiles
 from stationcast.core.panel import History
 from stationcast.models.auto import method, samples
 from stationcast.models.auto.arrays import Sample
+from stationcast.models.auto.memory import SIZE
 
 PANELS, FORMATS = SHARED / "data/panels", SHARED / "formats"
 LONE = [
@@ -92,7 +93,7 @@ SETUPS = {
 
 def starting_values(freq):
     """Each prior's value before learning, for the three kinds, and the size of a step in it."""
-    coefficients = np.zeros((16, 4))
+    coefficients = np.zeros((SIZE, 4))
     coefficients[range(4), range(4)] = (0.08, 0.1, 0.1, 0.1) if freq == "monthly" else (0.45, 0.15, 0.1, 0.1)
     coefficients[4, 3] = 0 if freq == "monthly" else 0.3
     firm = 0 if freq == "monthly" else -2
@@ -114,7 +115,7 @@ def starting_values(freq):
         "alone": ([-2], 1),
         "regression_decay": ([-4], 1),
         "coefficients": (coefficients, 0.04 if freq == "monthly" else 0.15),
-        "mixing": (np.eye(16), 0.1),
+        "mixing": (np.eye(SIZE), 0.1),
         "pooled_precision": (np.repeat([4.5, 5.5, 6], [5, 3, 8]) + 2 * firm, 1),
         "own_precision": (np.repeat([5, 6, 6.5], [5, 3, 8]) + 2 * firm, 1),
         "short_precision": (np.r_[0, 0, 2, 4, 6, 0, 0, 3, np.zeros(8)], 2),
@@ -125,7 +126,7 @@ def starting_values(freq):
             np.array([[7, 4, 3, 4, 6], [7, 3, 3, 4, 6], [7, 4, 4, 6, 7], [7, 6, 6, 7, 7]]) + 1.5 * firm,
             1,
         ),
-        "distrust": (np.full(16, -1.5), 1.5),
+        "distrust": (np.full(SIZE, -1.5), 1.5),
         "widening": (np.r_[np.zeros(13), 0.02], 0.1),
     }
     values = {name: np.array([value] * 3, dtype=float) for name, (value, _) in start.items()}
